@@ -1,0 +1,1 @@
+"""Conversational agents that do not lose a turn or pay twice."""

@@ -1,0 +1,1 @@
+"""The JVM runtimes of Agentic Flink, reached through JPype."""

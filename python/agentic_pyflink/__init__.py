@@ -1,0 +1,1 @@
+"""The PyFlink front end of Agentic Flink."""

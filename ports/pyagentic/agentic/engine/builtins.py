@@ -1,0 +1,61 @@
+"""The tools that the engine answers itself: constants, `transfer_to_PATH` and `write_todos`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from agentic.engine.plan import READ, Tool
+from agentic.engine.schemas import Schema
+from agentic.engine.values import Json, JsonObject, copy
+
+KINDS = frozenset({"constant", "handoff", "todos"})
+
+_TODO = {
+    "type": "object",
+    "properties": {
+        "content": {"type": "string", "minLength": 1, "maxLength": 500},
+        "status": {"enum": ["pending", "in_progress", "completed"]},
+    },
+    "required": ["content", "status"],
+    "additionalProperties": False,
+}
+# The plan is part of every result's state, so its size is bounded.
+_TODOS = {
+    "type": "object",
+    "properties": {"todos": {"type": "array", "items": _TODO, "maxItems": 100}},
+    "required": ["todos"],
+}
+
+
+def of_path(path: JsonObject, paths: Mapping[str, JsonObject]) -> Iterator[Tool]:
+    """The built-in tools that a path's `handoffs` and `todos` ask for."""
+    for target in path.get("handoffs", ()):
+        about = f"Hand the conversation over to {target}. {paths[target].get('prompt', '')}".rstrip(" ")
+        yield _tool(f"transfer_to_{target}", "handoff", about, None, {"path": target})
+    if path.get("todos"):
+        yield _tool("write_todos", "todos", "Replace your plan with this whole list.", Schema(_TODOS), {})
+
+
+def answer(tool: Tool, args: JsonObject) -> tuple[Json, JsonObject | None]:
+    """The call's result, and the keys of the conversation's state that it sets."""
+    if tool.kind == "handoff":
+        return f"transferred to {tool.settings['path']}", {"active_path": tool.settings["path"]}
+    if tool.kind == "todos":
+        return "plan updated", {"todos": copy(args["todos"])}
+    return copy(tool.settings.get("value")), None
+
+
+def _tool(id_: str, kind: str, description: str, parameters: Schema | None, settings: JsonObject) -> Tool:
+    return Tool(
+        id=id_,
+        kind=kind,
+        description=description,
+        parameters=parameters,
+        effect=READ,
+        effect_declared=True,
+        timeout_ms=0,
+        max_attempts=1,
+        needs_approval=False,
+        compensation=None,
+        settings=settings,
+    )

@@ -1,0 +1,238 @@
+"""A workflow as the engine reads it: frozen, with defaults filled in and patterns compiled.
+
+`settings` fields hold the document's own block, for the driver that performs the call.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from agentic.engine.hashing import HashingIndex
+from agentic.engine.lexicon import Lexicon
+from agentic.engine.redaction import Redactor
+from agentic.engine.schemas import Schema
+from agentic.engine.text import Regex
+from agentic.engine.values import JsonObject
+
+READ = "read"
+IDEMPOTENT = "idempotent"
+NON_IDEMPOTENT = "non_idempotent"
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """`kind` is a document's tool kind, `inproc` or `a2a` for a peer, or `handoff` or `todos` for a built-in."""
+
+    id: str
+    kind: str
+    description: str
+    parameters: Schema | None
+    effect: str
+    #: False when `effect` is only the default, which is retried like an idempotent call.
+    effect_declared: bool
+    timeout_ms: int
+    max_attempts: int
+    needs_approval: bool
+    compensation: str | None
+    settings: JsonObject
+
+    @property
+    def is_peer(self) -> bool:
+        return self.kind in ("inproc", "a2a")
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    provider: str
+    name: str
+    timeout_ms: int
+    settings: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Guardrail:
+    name: str | None
+    kind: str
+    reason: str | None
+    allow: tuple[Regex, ...]
+    deny: tuple[Regex, ...]
+    schema: Schema | None
+    #: None when a driver does the classifying.
+    lexicon: Lexicon | None
+    blocked: frozenset[str]
+    threshold: float
+    settings: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Verifier:
+    kind: str
+    pattern: Regex | None
+    schema: Schema | None
+    prompt: str
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    name: str
+    brain: str
+    #: The path's own prompt, then those of its skills.
+    prompt: str
+    facts: tuple[str, ...]
+    #: What its brain and the saga may call.
+    tools: Mapping[str, Tool]
+    #: Folded keyword and tool id.
+    triggers: tuple[tuple[str, str], ...]
+    #: The input guardrails that it names, and all the output guardrails that apply to it.
+    input_guardrails: tuple[Guardrail, ...]
+    output_guardrails: tuple[Guardrail, ...]
+    verifier: Verifier
+    output_schema: Schema | None
+    max_iterations: int
+    threshold: float
+    suspend_until: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Router:
+    kind: str
+    default: str
+    #: Folded keyword and path, in declaration order.
+    keywords: tuple[tuple[str, str], ...]
+    prompt: str
+    #: None when a driver does the classifying.
+    lexicon: Lexicon | None
+    threshold: float
+    settings: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Retry:
+    max_attempts: int
+    initial_delay_ms: int
+    multiplier: float
+    max_delay_ms: int
+    jitter: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Audience:
+    """The principals that a policy admits."""
+
+    everyone: bool
+    subjects: frozenset[str]
+    roles: frozenset[str]
+
+    def admits(self, principal: JsonObject) -> bool:
+        return (
+            self.everyone
+            or principal["subject"] in self.subjects
+            or not self.roles.isdisjoint(principal.get("roles", ()))
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    kill_switch: bool
+    turns_per_minute: int | None
+    tokens_per_day: int | None
+    cost_per_day: float | None
+    cost_per_1k_tokens: float
+    tool_calls_per_day: Mapping[str, int]
+
+    @property
+    def counts_tokens(self) -> bool:
+        return self.tokens_per_day is not None or self.cost_per_day is not None
+
+
+@dataclass(frozen=True, slots=True)
+class Policies:
+    strict: bool
+    retry: Retry
+    verification_rounds: int
+    #: The status of a turn whose rounds run out.
+    unverified_status: str
+    continue_on_tool_error: bool
+    #: What timers and patterns may call.
+    unattended_tools: Mapping[str, Tool]
+    approvers: Audience | None
+    sharing: Audience
+    limits: Limits
+    redactor: Redactor | None
+
+
+@dataclass(frozen=True, slots=True)
+class Retrieval:
+    top_k: int
+    #: None when a driver does the searching.
+    index: HashingIndex | None
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    max_items: int | None
+    max_tokens: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class SagaStep:
+    name: str
+    tool: str
+    args: JsonObject
+    undo: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Timer:
+    id: str
+    after_ms: int
+    clock: str
+    wake: bool
+    tool: str | None
+    payload: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Stage:
+    #: Folded; empty matches every turn.
+    text_contains: str
+    contiguous: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    name: str
+    stages: tuple[Stage, ...]
+    #: The metadata key that holds a turn's time.
+    ts_key: str | None
+    within_ms: int | None
+    tool: str | None
+    submit_text: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    document: Mapping[str, Any]
+    router: Router
+    paths: Mapping[str, Path]
+    #: The declared tools and peers. Built-ins are only in the `tools` of the paths that have them.
+    tools: Mapping[str, Tool]
+    #: The input guardrails that no path names.
+    input_guardrails: tuple[Guardrail, ...]
+    #: `llm`, then its fallbacks.
+    models: tuple[Model, ...]
+    policies: Policies
+    retrieval: Retrieval | None
+    context: Context
+    saga: tuple[SagaStep, ...]
+    timers: Mapping[str, Timer]
+    patterns: tuple[Pattern, ...]
+
+    @staticmethod
+    def of(document: Mapping[str, Any]) -> Plan:
+        """The plan of a validated `agentic/v1` document."""
+        from agentic.engine.planner import plan_of
+
+        return plan_of(document)

@@ -1,0 +1,199 @@
+"""What the engine asks of its driver, and the answers it takes.
+
+Whoever performs a request enforces its timeout, and reports a failure as an answer rather than by raising.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from agentic.engine.plan import Model, Tool
+from agentic.engine.values import Json, JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class CallTool:
+    """One attempt of a tool call. Answer: `Returned` or `Failed`."""
+
+    tool: Tool
+    args: JsonObject
+    conversation_id: str
+    turn_id: str
+    index: int
+    attempt: int
+    idempotency_key: str
+    user_id: str
+    principal: JsonObject | None
+    #: The key under which this user's limits and long-term facts are kept.
+    who: str
+    text: str
+    metadata: JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Returned:
+    """`value` has been through `values.to_json`."""
+
+    value: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Failed:
+    """`uncertain`: the call may have taken effect (a timeout, a lost connection, a 5xx, an unusable result)."""
+
+    message: str
+    uncertain: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class ModelCall:
+    """A call that a model asks for. `args` is None if they were cut short or are not a JSON object."""
+
+    id: str
+    tool: str
+    args: JsonObject | None
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """`role` is `system`, `user`, `assistant` (which may have `calls`) or `tool` (which `answers` one)."""
+
+    role: str
+    content: str
+    calls: tuple[ModelCall, ...] = ()
+    answers: ModelCall | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class AskModel:
+    """One try of one model. Answer: `Reply` or `Unavailable`."""
+
+    model: Model
+    conversation_id: str
+    turn_id: str
+    #: `brain`, `router` or `verifier`.
+    purpose: str
+    #: The number of answers before this one in the round: the stub's place in its script.
+    step: int
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    output_schema: JsonObject | None = None
+    #: Nothing will check or change the text, so a caller that streams may see it as it arrives.
+    releasable: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    text: str = ""
+    calls: tuple[ModelCall, ...] = ()
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Unavailable:
+    """A model, an embedder or an index gave no answer. `transient`: another try may get one."""
+
+    message: str
+    transient: bool
+    retry_after_ms: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """Search the workflow's knowledge base. Answer: a list of `Passage`, best first, or `Unavailable`."""
+
+    text: str
+    top_k: int
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    id: str
+    text: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Classify:
+    """Label a text with the classifier that a guardrail's or the router's `settings` name.
+
+    Answer: `Label` or `Unavailable`.
+    """
+
+    settings: JsonObject
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    label: str
+    score: float
+
+
+@dataclass(frozen=True, slots=True)
+class Sleep:
+    """Wait in real time. Answer: None."""
+
+    duration_ms: int
+
+
+@dataclass(frozen=True, slots=True)
+class Meter:
+    """Check a sliding window and add to it, in one atomic step. Answer: whether there was room.
+
+    There is room if `key` has been counted already, or `limit` is None, or the amounts that `who` has on
+    `counter` later than `now_ms - window_ms` add up to less than `limit`. A new key's `amount` is then
+    counted, unless it is zero. A `durable` counter is kept in the store, any other in the process.
+    """
+
+    who: str
+    counter: str
+    key: str
+    amount: int
+    limit: float | None
+    now_ms: int
+    window_ms: int
+    durable: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ReadTranscript:
+    """Answer: `collect` over the conversation's `memory_written` payloads."""
+
+    conversation_id: str
+    max_messages: int | None
+    max_chars: int | None
+
+    def collect(self, newest_first: Iterable[JsonObject]) -> list[JsonObject]:
+        """The newest whole exchanges within the bounds, as messages, oldest first. Reads no further."""
+        exchanges: list[list[JsonObject]] = []
+        count = chars = 0
+        for payload in newest_first:
+            count += len(payload["messages"])
+            chars += sum(len(message["content"]) for message in payload["messages"])
+            if _over(count, self.max_messages) or _over(chars, self.max_chars):
+                break
+            exchanges.append(payload["messages"])
+        return [message for exchange in reversed(exchanges) for message in exchange]
+
+
+@dataclass(frozen=True, slots=True)
+class ReadFacts:
+    """Answer: a mapping of those of `names` that the long-term store holds for `who`."""
+
+    who: str
+    names: tuple[str, ...]
+
+
+Request = CallTool | AskModel | Search | Classify | Sleep | Meter | ReadTranscript | ReadFacts
+
+
+def _over(amount: int, bound: int | None) -> bool:
+    return bound is not None and amount > bound

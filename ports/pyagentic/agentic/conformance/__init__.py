@@ -1,0 +1,1 @@
+"""Runs the public `agentic/v1` fixtures on any runtime."""

@@ -1,0 +1,184 @@
+"""The part of the contract that the built-in runtimes share, written once over a few primitives."""
+
+from __future__ import annotations
+
+import queue
+import threading
+import warnings
+from abc import abstractmethod
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from agentic.errors import CapabilityError, RuntimeStateError, ValidationError
+from agentic.runtime import checks
+from agentic.runtime.contract import Result, Runtime
+from agentic.runtime.options import Options
+from agentic.turn import Turn
+from agentic.workflow import AgentSpec
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+Listener = Callable[[dict[str, Any]], None]
+
+
+class DeployWarning(UserWarning):
+    """The workflow runs, but with a weaker guarantee than its author may expect."""
+
+
+class BaseRuntime(Runtime):
+    """A subclass supplies `_deploy`, `_start` and `_close`, and the methods that read its store."""
+
+    #: Where the runtime differs from supporting every capability.
+    limitations: Mapping[str, str] = {}
+    #: False where turns run in a job graph, which a Python function cannot enter.
+    runs_python = True
+    #: The kinds of `channels` that the runtime serves.
+    channel_kinds: tuple[str, ...] = ()
+
+    def __init__(self, **options: Any) -> None:
+        self.options = Options.of(self.name, options, _parameters(type(self)) if options else ())
+        self.spec: AgentSpec | None = None
+        self._closed = False
+        self._lifecycle = threading.RLock()
+
+    @abstractmethod
+    def _deploy(self, spec: AgentSpec) -> Iterable[str]:
+        """Make a checked workflow live, in place of the last one if any. Returns the runtime's own warnings."""
+
+    @abstractmethod
+    def _start(self, turn: Any, listener: Listener | None) -> Future[Result]:
+        """Queue a turn behind those of its conversation and return at once.
+
+        The listener gets the turn's events and text, in order and before the future is done, on any thread.
+        """
+
+    @abstractmethod
+    def _close(self) -> None:
+        """Called once."""
+
+    def _refusals(self, spec: AgentSpec) -> Iterable[str]:
+        """What only this runtime cannot do, each as `key (why)`."""
+        return ()
+
+    def _submit(self, turn: Any) -> Result:
+        return self._start(turn, None).result()
+
+    def _submit_many(self, turns: Iterator[Any]) -> list[Result]:
+        results: list[Result] = []
+        window: deque[Future[Result]] = deque()
+        for turn in turns:
+            window.append(self._start(turn, None))
+            if len(window) >= min(self.options.max_in_flight, self.options.max_queued):
+                results.append(window.popleft().result())
+        return results + [future.result() for future in window]
+
+    def capabilities(self) -> dict[str, str]:
+        return {**dict.fromkeys(checks.CAPABILITIES, "supported"), **self.limitations}
+
+    def deploy(self, spec: AgentSpec | Mapping[str, Any]) -> None:
+        with self._lifecycle:
+            self._require_open()
+            spec = self._check(spec)
+            notes = [*checks.cautions(spec.document), *self._deploy(spec)]
+            self.spec = spec
+            notes += self._stranded(spec)
+        for note in dict.fromkeys(notes):
+            warnings.warn(note, DeployWarning, stacklevel=2)
+
+    def _check(self, spec: AgentSpec | Mapping[str, Any]) -> AgentSpec:
+        """The validated workflow, if this runtime can run all of it."""
+        spec = AgentSpec.of(spec)
+        refused = [
+            *checks.missing_capabilities(spec.document, self.capabilities()),
+            *checks.refusals(spec.document, self.runs_python, self.channel_kinds),
+            *self._refusals(spec),
+        ]
+        if refused:
+            raise CapabilityError(self.name, refused)
+        if unbound := checks.unbound_functions(spec.document, spec.functions):
+            raise ValidationError(*unbound)
+        return spec
+
+    def _stranded(self, spec: AgentSpec) -> list[str]:
+        """A warning for each suspended turn that this workflow could not finish."""
+        return []
+
+    def submit(self, event: Turn | Mapping[str, Any]) -> Result:
+        self._require_deployed()
+        return self._submit(_plain(event))
+
+    def submit_many(self, turns: Iterable[Turn | Mapping[str, Any]]) -> list[Result]:
+        self._require_deployed()
+        if isinstance(turns, Mapping | Turn | str):
+            raise ValidationError("submit_many() takes an iterable of turns; use submit() for one")
+        return self._submit_many(map(_plain, turns))
+
+    async def asubmit(self, turn: Turn | Mapping[str, Any]) -> Result:
+        import asyncio
+
+        self._require_deployed()
+        future = self._start(_plain(turn), None)
+        return await asyncio.shield(asyncio.wrap_future(future))
+
+    def stream(self, turn: Turn | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        self._require_deployed()
+        items: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        future = self._start(_plain(turn), items.put)
+        future.add_done_callback(lambda _: items.put(None))
+
+        def read() -> Iterator[dict[str, Any]]:
+            yield from iter(items.get, None)
+            yield future.result()
+
+        return read()
+
+    async def astream(self, turn: Turn | Mapping[str, Any]) -> AsyncIterator[dict[str, Any]]:
+        import asyncio
+
+        self._require_deployed()
+        loop = asyncio.get_running_loop()
+        items: asyncio.Queue[dict[str, Any] | None] = asyncio.Queue()
+
+        def put(item: dict[str, Any] | None) -> None:
+            with suppress(RuntimeError):  # The reader's loop has closed; the turn goes on without it.
+                loop.call_soon_threadsafe(items.put_nowait, item)
+
+        future = self._start(_plain(turn), put)
+        future.add_done_callback(lambda _: put(None))
+        while (item := await items.get()) is not None:
+            yield item
+        yield future.result()
+
+    def close(self) -> None:
+        with self._lifecycle:
+            if not self._closed:
+                self._closed = True
+                self._close()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise RuntimeStateError(f"runtime {self.name!r} is closed; start another with get_runtime()")
+
+    def _require_deployed(self) -> None:
+        self._require_open()
+        if self.spec is None:
+            raise RuntimeStateError(f"runtime {self.name!r} has no workflow; call deploy() first")
+
+
+def _plain(turn: Any) -> Any:
+    """A turn as a dict. Anything else is passed on, for the engine to refuse by name."""
+    if type(turn) is dict:
+        return turn
+    if isinstance(turn, Turn):
+        return turn.to_dict()
+    return dict(turn) if isinstance(turn, Mapping) else turn
+
+
+def _parameters(runtime: type) -> Iterator[str]:
+    """The named parameters of a runtime's constructors."""
+    for cls in runtime.__mro__:
+        if code := getattr(cls.__dict__.get("__init__"), "__code__", None):
+            yield from code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]

@@ -1,0 +1,125 @@
+"""What `deploy` refuses and warns of on every runtime, read from the workflow document alone."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
+
+Document = Mapping[str, Any]
+
+CAPABILITIES = (
+    *("routing", "rule_brain", "llm_brain", "tools", "structured_tool_args", "guardrails", "verifier"),
+    *("ordering", "idempotency", "retry", "memory", "retrieval", "context_window", "replay"),
+    *("suspend_resume", "timers", "saga", "a2a", "cep", "event_time", "checkpoint_recovery", "parallelism"),
+    *("durable_store", "crash_recovery", "effect_journal", "tool_policy", "principal", "tool_approval"),
+    *("limits", "redaction"),
+)
+STORE_KINDS = ("memory", "sqlite", "postgres")
+
+# The capability that each key asks for, by being present.
+_SECTIONS = {
+    **{key: key for key in ("tools", "guardrails", "retrieval", "timers", "saga", "a2a", "cep")},
+    "llm": "llm_brain",
+    "context": "context_window",
+}
+_POLICIES = {
+    **{key: key for key in ("retry", "tool_approval", "limits")},
+    "redact": "redaction",
+    "approvers": "principal",
+    "sharing": "principal",
+}
+_OUTSIDE_KINDS = ("http", "agent", "mcp", "function")
+
+
+def missing_capabilities(document: Document, declared: Mapping[str, str]) -> Iterator[str]:
+    policies = document.get("policies", {})
+    needed = [(key, name) for key, name in _SECTIONS.items() if document.get(key)]
+    needed += [(f"policies.{key}", name) for key, name in _POLICIES.items() if policies.get(key)]
+    for key, name in needed:
+        if declared.get(name) not in ("supported", "partial"):
+            yield f"{key} (capability {name} is {declared.get(name, 'unsupported')})"
+
+
+def refusals(document: Document, runs_python: bool, channel_kinds: Collection[str]) -> Iterator[str]:
+    """Every setting that would otherwise be accepted and ignored, as `key (why)`."""
+    for prefix, workflow in workflows(document):
+        for tool in workflow.get("tools", ()):
+            if tool.get("kind") == "function" and not runs_python:
+                why = "kind=function (Python) tools cannot run inside a Flink job graph"
+                yield f"{prefix}tools[{tool['id']}] ({why})"
+        for peer in workflow.get("a2a", ()):
+            if peer.get("transport") == "grpc":
+                yield f"{prefix}a2a[{peer_name(peer)}].transport (grpc is not offered; use http or inproc)"
+        if workflow.get("policies", {}).get("idempotency") == "none":
+            yield f"{prefix}policies.idempotency (none is not offered: recovery finds a turn by its id)"
+        for key in workflow.get("backend_config", ()):
+            yield f"{prefix}backend_config.{key} (no runtime reads it; pass options to get_runtime())"
+    for channel in document.get("channels", ()):
+        if channel["kind"] not in channel_kinds:
+            why = (
+                "runs as a Flink job: use agentic deploy" if channel["kind"] == "kafka" else "is not offered"
+            )
+            yield f"channels[{channel['id']}] (kind={channel['kind']} {why})"
+    yield from _store_refusals(document.get("stores", {}))
+
+
+def _store_refusals(stores: Document) -> Iterator[str]:
+    for name, settings in stores.items():
+        kind = settings.get("kind", "memory")
+        if name == "keyed_state" and kind != "memory":
+            yield f"stores.keyed_state (kind={kind}: state is folded from the log; set stores.conversation)"
+        elif name == "vector" and kind != "memory":
+            yield f"stores.vector (kind={kind}: set retrieval.vector_store instead)"
+        elif kind not in STORE_KINDS:
+            yield f"stores.{name} (kind={kind} is not offered; use {', '.join(STORE_KINDS)})"
+    if "conversation" in stores and stores.get("effects", stores["conversation"]) != stores["conversation"]:
+        yield "stores.effects (it is another name for stores.conversation, and differs from it; keep one)"
+
+
+def unbound_functions(document: Document, functions: Collection[str]) -> list[str]:
+    return [
+        f"{prefix}tools[{tool['id']}]: no Python function is bound to it; "
+        f"pass one with load(path, tools={{{tool['id']!r}: function}})"
+        for prefix, workflow in workflows(document)
+        for tool in workflow.get("tools", ())
+        if tool.get("kind") == "function" and tool["id"] not in functions
+    ]
+
+
+def cautions(document: Document) -> Iterator[str]:
+    """Warn of tools that retries could run twice without their author having said that this is safe."""
+    for prefix, workflow in workflows(document):
+        policies = workflow.get("policies", {})
+        retry = policies.get("retry", {})
+        if (
+            retry.get("kind", "none") != "none"
+            and retry.get("max_attempts", 1) > 1
+            and not policies.get("strict")
+        ):
+            for key in undeclared_effects(workflow):
+                yield (
+                    f"{prefix}{key} declares no effect, so policies.retry may call it twice; "
+                    "set effect to read, idempotent or non_idempotent"
+                )
+
+
+def undeclared_effects(workflow: Document) -> list[str]:
+    """The keys of the tools, servers and peers that reach the outside world and declare no `effect`."""
+    tools = [tool for tool in workflow.get("tools", ()) if tool.get("kind") in _OUTSIDE_KINDS]
+    return [
+        *(f"tools[{tool['id']}]" for tool in tools if "effect" not in tool),
+        *(f"mcp[{server.get('name')}]" for server in workflow.get("mcp", ()) if "effect" not in server),
+        *(f"a2a[{peer_name(peer)}]" for peer in workflow.get("a2a", ()) if "effect" not in peer),
+    ]
+
+
+def workflows(document: Document, prefix: str = "") -> Iterator[tuple[str, Document]]:
+    """The document and those of its in-process peers, each with the key that leads to it."""
+    yield prefix, document
+    for peer in document.get("a2a", ()):
+        if "workflow" in peer:
+            yield from workflows(peer["workflow"], f"{prefix}a2a[{peer_name(peer)}].workflow.")
+
+
+def peer_name(peer: Document) -> str:
+    return str(peer.get("name", peer.get("id")))

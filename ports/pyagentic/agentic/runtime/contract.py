@@ -1,0 +1,124 @@
+"""What every runtime offers. A new one needs only the four abstract methods."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agentic.errors import CapabilityError
+
+if TYPE_CHECKING:
+    from agentic.turn import Turn
+    from agentic.workflow import AgentSpec
+
+Result = dict[str, Any]
+Self = TypeVar("Self", bound="Runtime")
+
+
+class Runtime(ABC):
+    """Runs one workflow. Results are plain dicts; what goes wrong inside a turn is in its result."""
+
+    name = "custom"
+
+    @abstractmethod
+    def capabilities(self) -> dict[str, str]:
+        """Each capability id as `supported`, `partial`, `unsupported` or `not_tested`."""
+
+    @abstractmethod
+    def deploy(self, spec: AgentSpec | Mapping[str, Any]) -> None:
+        """Validate the workflow and make it live. `CapabilityError` lists all that cannot run here."""
+
+    @abstractmethod
+    def submit(self, event: Turn | Mapping[str, Any]) -> Result:
+        """Run one turn until it ends or suspends. Safe to call from many threads."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Finish the turns in flight and release everything. Safe to call again."""
+
+    def submit_many(self, turns: Iterable[Turn | Mapping[str, Any]]) -> list[Result]:
+        """Run turns and return their results in input order. Each conversation keeps its order."""
+        return [self.submit(turn) for turn in turns]
+
+    async def asubmit(self, turn: Turn | Mapping[str, Any]) -> Result:
+        """`submit` without blocking the event loop. Cancelling the wait does not cancel the turn."""
+        import asyncio
+
+        return await asyncio.to_thread(self.submit, turn)
+
+    def stream(self, turn: Turn | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
+        """Yield the turn's events and the model's text as they come, then the result.
+
+        An event is as in a result, text is `{"type": "text", "text": ...}`, and the result is the one item
+        without a `type`.
+        """
+        result = self.submit(turn)
+        return iter([*result["events"], result])
+
+    async def astream(self, turn: Turn | Mapping[str, Any]) -> AsyncIterator[dict[str, Any]]:
+        """`stream` without blocking the event loop."""
+        result = await self.asubmit(turn)
+        for item in (*result["events"], result):
+            yield item
+
+    def resume(
+        self,
+        conversation_id: str,
+        turn_id: str,
+        signal: Mapping[str, Any],
+        principal: Mapping[str, Any] | None = None,
+    ) -> Result:
+        """Answer a suspended turn, usually with the `payload` of one of its `options`."""
+        # A null signal would read as a redelivered turn; an empty one is judged as a signal.
+        turn = {
+            "conversation_id": conversation_id,
+            "turn_id": turn_id,
+            "signal": {} if signal is None else signal,
+        }
+        return self.submit(turn if principal is None else {**turn, "principal": principal})
+
+    def restart(self) -> Runtime | None:
+        """Drop everything but the log. Carry on with `runtime = runtime.restart() or runtime`."""
+        raise self._lacks("restart()")
+
+    def events(self, conversation_id: str) -> list[dict[str, Any]]:
+        """The conversation's whole log. Each event also has its `turn_id`."""
+        raise self._lacks("events()")
+
+    def conversations(self, limit: int = 100, after: str | None = None) -> list[str]:
+        """One page of conversation ids. Pass the last one as `after` for the next page."""
+        raise self._lacks("conversations()")
+
+    def pending(self) -> list[dict[str, Any]]:
+        """The suspended turns, oldest first.
+
+        An entry is the `turn_suspended` payload (`until`, `message`, `options`, and the call if there is one)
+        with `conversation_id`, `turn_id`, `question` and `since_ms`.
+        """
+        raise self._lacks("pending()")
+
+    def recover(self) -> list[Result]:
+        """Finish every turn that a crash left running, and return their results."""
+        raise self._lacks("recover()")
+
+    def forget(self, conversation_id: str) -> None:
+        """Erase a conversation, all or nothing, after the turns already submitted to it."""
+        raise self._lacks("forget()")
+
+    def remember(self, user: str, facts: Mapping[str, Any]) -> None:
+        """Store facts that outlive the user's conversations. A value of `None` erases that fact."""
+        raise self._lacks("remember()")
+
+    def facts(self, user: str) -> dict[str, Any]:
+        """What is remembered about a user."""
+        raise self._lacks("facts()")
+
+    def __enter__(self: Self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _lacks(self, method: str) -> CapabilityError:
+        return CapabilityError(self.name, [method])

@@ -1,0 +1,116 @@
+"""What the `local` runtime lends to its tools and models."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import logging
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from agentic.runtime.options import Options
+from agentic.runtime.world import World
+
+if TYPE_CHECKING:
+    import asyncio
+
+    import aiohttp
+
+    from agentic.runtime.workers import LoopThread, ThreadPool
+    from agentic.stores.base import Store
+
+T = TypeVar("T")
+
+log = logging.getLogger("agentic")
+
+_CLEANUP_S = 10
+
+
+class Environment:
+    """Nothing here starts, or is even imported, until a slow call needs it."""
+
+    #: Set by the runtime: where facts are kept, and how to run a turn of another workflow in the same store.
+    long_term: Store
+    open_peer: Callable[[Mapping[str, Any]], Callable[[dict[str, Any]], Awaitable[dict[str, Any]]]]
+
+    def __init__(
+        self,
+        options: Options | None = None,
+        world: World | None = None,
+        functions: Mapping[str, Callable[..., Any]] | None = None,
+    ) -> None:
+        self.options = options or Options()
+        self.world = world or World()
+        self.functions = functions or {}
+        self.warnings: list[str] = []
+        self._lock = threading.Lock()
+        self._workers: tuple[LoopThread, ThreadPool] | None = None
+        self._session: aiohttp.ClientSession | None = None
+        self._cleanups: list[Callable[[], Coroutine[Any, Any, object]]] = []
+
+    @property
+    def loop(self) -> asyncio.AbstractEventLoop:
+        return self._started()[0].loop
+
+    def on_loop(self) -> bool:
+        return self._workers is not None and self._workers[0].thread is threading.current_thread()
+
+    def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine on the loop and wait for it, as a factory does to connect at deploy."""
+        return self._started()[0].run(coroutine)
+
+    async def blocking(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> T:
+        """Run a blocking function on a thread, with the caller's context variables."""
+        import asyncio
+
+        call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
+        return await asyncio.wrap_future(self._started()[1].submit(call))
+
+    def http(self) -> aiohttp.ClientSession:
+        """The shared client, for use on the loop. It keeps no cookies and has no timeout of its own."""
+        if self._session is None:
+            import aiohttp
+
+            _allow_open_files(self.options.max_in_flight + 1024)
+            self._session = aiohttp.ClientSession(
+                connector=aiohttp.TCPConnector(limit=0),
+                cookie_jar=aiohttp.DummyCookieJar(),
+                timeout=aiohttp.ClientTimeout(),
+            )
+            self.defer(self._session.close)
+        return self._session
+
+    def defer(self, cleanup: Callable[[], Coroutine[Any, Any, object]]) -> None:
+        """Run `cleanup()` on the loop when the workflow is retired, last one first."""
+        self._cleanups.append(cleanup)
+
+    def close(self) -> None:
+        while self._cleanups:
+            try:
+                self._started()[0].run(self._cleanups.pop()(), _CLEANUP_S)
+            except Exception:
+                log.warning("a connection did not close cleanly", exc_info=True)
+        workers, self._workers = self._workers, None
+        for worker in workers or ():
+            worker.close()
+
+    def _started(self) -> tuple[LoopThread, ThreadPool]:
+        with self._lock:
+            if self._workers is None:
+                from agentic.runtime.workers import LoopThread, ThreadPool
+
+                self._workers = LoopThread(), ThreadPool(self.options.max_in_flight)
+            return self._workers
+
+
+def _allow_open_files(count: int) -> None:
+    """Raise the soft limit, often 256 or 1,024, as the JVM does: each call in flight holds a socket."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = count if hard == resource.RLIM_INFINITY else min(count, hard)
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,0 +1,58 @@
+"""The options that every built-in runtime takes, checked when it is constructed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any, Protocol
+
+from agentic.errors import ValidationError
+
+
+class Clock(Protocol):
+    def now_ms(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Options:
+    clock: Clock | None = None
+    store_dir: str | None = None
+    max_id_bytes: int = 1024
+    max_turn_bytes: int = 1024 * 1024
+    max_result_bytes: int = 8 * 1024 * 1024
+    max_depth: int = 64
+    max_in_flight: int = 2048
+    max_queued: int = 100_000
+
+    @classmethod
+    def of(cls, runtime: str, given: Mapping[str, Any], own: Iterable[str] = ()) -> Options:
+        """Check `given`. `own` names the runtime's further options, for the message about a typo."""
+        known = [field.name for field in fields(cls)]
+        problems = [_unknown(runtime, name, [*known, *own]) for name in given if name not in known]
+        problems += [
+            f"option {name} must be a whole number above 0, not {value!r}"
+            for name, value in given.items()
+            if name in known and name.startswith("max_") and (type(value) is not int or value < 1)
+        ]
+        clock, store_dir = given.get("clock"), given.get("store_dir")
+        if clock is not None and not callable(getattr(clock, "now_ms", None)):
+            problems.append(f"option clock must have a now_ms() method, as ManualClock does, not {clock!r}")
+        if store_dir is not None and not (isinstance(store_dir, str | os.PathLike) and os.fspath(store_dir)):
+            problems.append(f"option store_dir must be the path of a folder, not {store_dir!r}")
+        if problems:
+            raise ValidationError(*problems)
+        folder = store_dir and os.path.abspath(os.path.expanduser(store_dir))
+        return cls(**{**given, "store_dir": folder})
+
+    def to_json(self) -> dict[str, Any]:
+        """Everything but the clock, for a driver in another language."""
+        return {field.name: getattr(self, field.name) for field in fields(self) if field.name != "clock"}
+
+
+def _unknown(runtime: str, name: str, known: list[str]) -> str:
+    import difflib
+
+    close = difflib.get_close_matches(name, known, n=1)
+    hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(sorted(known))}"
+    return f"runtime {runtime!r} has no option {name!r}; {hint}"

@@ -1,0 +1,49 @@
+"""Secrets are named in a workflow and read where they are used, so no document or log holds one."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+
+from agentic.errors import ValidationError
+
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+def expand(text: str) -> str:
+    """Replace each `${NAME}` with that environment variable."""
+    return _VARIABLE.sub(lambda match: _variable(match[1]), text)
+
+
+def variables(text: str) -> list[str]:
+    """The values that `expand` would put in, for `scrub`."""
+    return [os.environ.get(name, "") for name in _VARIABLE.findall(text)]
+
+
+def resolve(reference: str) -> str:
+    """Read `env:NAME` or `file:/path`, without the white space around it."""
+    scheme, _, name = reference.partition(":")
+    if scheme == "env":
+        return _variable(name).strip()
+    if scheme != "file":  # It may be the secret itself, so the message does not quote it.
+        raise ValidationError("a secret must be given by reference, as env:NAME or file:/path")
+    try:
+        with open(name, encoding="utf-8-sig") as file:
+            return file.read().strip()
+    except (OSError, UnicodeError) as error:
+        why = getattr(error, "strerror", None) or "it is not UTF-8"
+        raise ValidationError(f"cannot read the secret file {name}: {why}") from None
+
+
+def scrub(text: str, secrets: Iterable[str]) -> str:
+    """Take secrets out of a message that someone else wrote, such as a server's error."""
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        text = text.replace(secret, "[redacted]")
+    return text
+
+
+def _variable(name: str) -> str:
+    if name not in os.environ:
+        raise ValidationError(f"the environment variable {name} is not set")
+    return os.environ[name]

@@ -1,0 +1,40 @@
+"""The tool kinds of the `local` runtime. A new kind is one module and one line in a table."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agentic.engine.requests import CallTool
+
+#: Makes one attempt on the runtime's event loop and returns its result, or raises `ToolFailure`. The driver
+#: cancels it at the timeout, converts the result to JSON and checks its size.
+Tool = Callable[["CallTool"], Awaitable[Any]]
+
+#: `tools[].kind` -> `factory(settings, environment) -> Tool`, imported and called at deploy.
+KINDS = {
+    "function": "agentic.tools.function:FunctionTool",
+    "http": "agentic.tools.http:HttpTool",
+    "remember": "agentic.tools.remember:RememberTool",
+    "counting": "agentic.tools.testing:CountingTool",
+    "failing": "agentic.tools.testing:FailingTool",
+    "hanging": "agentic.tools.testing:HangingTool",
+}
+
+#: `a2a[].transport` -> `factory(settings, environment) -> Tool`.
+PEERS = {
+    "inproc": "agentic.tools.inproc:InprocPeer",
+}
+
+#: A section of the workflow that lists servers -> `factory(settings, environment) -> [(entry, Tool)]`,
+#: where each entry is added to the workflow's `tools`.
+SERVERS: dict[str, str] = {}
+
+
+class ToolFailure(Exception):
+    """An attempt failed. It is `uncertain` if the call may have taken effect all the same."""
+
+    def __init__(self, message: str, uncertain: bool = False) -> None:
+        super().__init__(message)
+        self.uncertain = uncertain

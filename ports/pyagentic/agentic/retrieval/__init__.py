@@ -1,0 +1,1 @@
+"""Knowledge bases that need files, models or an index."""

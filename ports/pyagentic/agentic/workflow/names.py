@@ -1,0 +1,115 @@
+"""Every name is declared once, and every use of a name finds its declaration."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from agentic.workflow.problems import Problems, closest, dotted, shown, suggestion
+from agentic.workflow.tree import Key
+
+Document = dict[str, Any]
+Named = Iterator[tuple[Key, str]]
+
+
+def select(node: Any, selector: str, key: Key = ()) -> Iterator[tuple[Key, Any]]:
+    """The values at a dotted selector, with their keys. `*` is every entry; `#` every name in a mapping."""
+    step, _, rest = selector.partition(".")
+    if not step:
+        yield key, node
+    elif step == "#":
+        yield from (((*key, name), name) for name in node)
+    elif step == "*":
+        for name, item in node.items() if isinstance(node, dict) else enumerate(node):
+            yield from select(item, rest, (*key, name))
+    elif step in node:
+        yield from select(node[step], rest, (*key, step))
+
+
+def select_all(document: Document, *selectors: str) -> Iterator[tuple[Key, Any]]:
+    for selector in selectors:
+        yield from select(document, selector)
+
+
+_PATH_USES = (
+    "agent.router.default",
+    "agent.router.rules.#",
+    "agent.router.lexicon.#",
+    "agent.paths.*.handoffs.*",
+)
+_TOOL_USES = (
+    "agent.paths.*.tools.*",
+    "skills.*.tools.*",
+    "tools.*.compensation",
+    "saga.steps.*.tool",
+    "saga.steps.*.compensate_with",
+    "timers.*.tool",
+    "cep.*.on_match.tool",
+    "policies.unattended_tools.*",
+    "policies.tool_approval.tools.*",
+    "policies.limits.tool_calls_per_day.#",
+)
+_ONLY_UNIQUE = ("timers.*.id", "cep.*.name", "channels.*.id", "retrieval.kb.*.id")
+
+
+def check_names(document: Document, problems: Problems) -> None:
+    def declared(*selectors: str) -> dict[str, Key]:
+        return _unique(select_all(document, *selectors), problems)
+
+    def resolve(noun: str, known: Collection[str], section: Key, uses: Named) -> None:
+        # With the whole section unreadable, every use would be reported as well.
+        for key, name in () if problems.has(section) else uses:
+            if name not in known:
+                problems.add(key, f"there is no {noun} {shown(name)}{suggestion(name, known, noun + 's')}")
+
+    for selector in _ONLY_UNIQUE:
+        declared(selector)
+    servers, skills, guardrails = (
+        declared("mcp.*.name"),
+        declared("skills.*.name"),
+        declared("guardrails.*.name"),
+    )
+    tools = _tools(document, problems)
+    # A server's tools are known only once it is asked, at deploy.
+    prefixes = tuple(f"{server}_" for server in servers)
+    # A saga runs in place of the brain, so no trigger is ever read.
+    triggers = () if "saga" in document else ("agent.paths.*.tool_triggers.*",)
+    uses = select_all(document, *_TOOL_USES, *triggers)
+    tool_uses = (use for use in uses if not use[1].startswith(prefixes))
+
+    resolve("path", declared("agent.paths.#"), ("agent", "paths"), select_all(document, *_PATH_USES))
+    resolve("tool", tools, ("tools",), tool_uses)
+    resolve("skill", skills, ("skills",), select(document, "agent.paths.*.skills.*"))
+    resolve("guardrail", guardrails, ("guardrails",), select(document, "agent.paths.*.guardrails.*"))
+    resolve("MCP server", servers, ("mcp",), select(document, "tools.*.server"))
+
+    # A script may play a model that invents a tool, so only a near miss counts as a slip.
+    for key, name in select(document, "llm.script.*.tool"):
+        if name not in tools and not name.startswith(prefixes) and (meant := closest(name, tools, 0.85)):
+            problems.add(key, f"there is no tool {shown(name)}; did you mean {meant}?")
+
+
+def _tools(document: Document, problems: Problems) -> dict[str, Key]:
+    """Tools, peers and the tools that a path is given share one set of names."""
+    given: dict[str, Key] = {}
+    for key, target in select(document, "agent.paths.*.handoffs.*"):
+        given[f"transfer_to_{target}"] = key
+    for key, wanted in select(document, "agent.paths.*.todos"):
+        if wanted:
+            given["write_todos"] = key
+    peers = [
+        ((*key, word), peer[word])
+        for key, peer in select(document, "a2a.*")
+        for word in ("name" if "name" in peer else "id",)
+        if word in peer
+    ]
+    named = [*((key, name) for name, key in given.items()), *select(document, "tools.*.id"), *peers]
+    return _unique(iter(named), problems)
+
+
+def _unique(named: Named, problems: Problems) -> dict[str, Key]:
+    first: dict[str, Key] = {}
+    for key, name in named:
+        if first.setdefault(name, key) != key:
+            problems.add(key, f"{shown(name)} is already taken by {dotted(first[name])}")
+    return first

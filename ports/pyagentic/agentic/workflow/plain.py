@@ -1,0 +1,89 @@
+"""A private copy of a document that holds nothing but JSON values, within the limits on size and depth."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+from agentic.workflow.problems import Problems
+from agentic.workflow.tree import MAX_BYTES, MAX_DEPTH, Key
+
+# What a number costs, and what a value costs besides its text.
+_NUMBER_BYTES = 8
+_PUNCTUATION_BYTES = 4
+_MAX_INTEGER_BITS = 4096
+
+
+class _OverLimit(Exception):
+    def __init__(self, key: Key, reason: str) -> None:
+        super().__init__(reason)
+        self.key = key
+
+
+def plain_copy(root: Any, problems: Problems) -> Any:
+    try:
+        _measure(root, (), {})
+    except _OverLimit as error:
+        problems.add(error.key[:6], str(error))
+        problems.raise_any()
+    return _copy(root, (), problems)
+
+
+def _measure(value: Any, key: Key, seen: dict[int, tuple[int, int, Any]]) -> tuple[int, int]:
+    """Size and depth with aliases expanded. Shared parts are visited once, so a bomb is cheap to refuse."""
+    if isinstance(value, str):
+        return len(value if value.isascii() else value.encode(errors="replace")) + _PUNCTUATION_BYTES, 0
+    if not isinstance(value, Mapping | list | tuple):
+        return _NUMBER_BYTES, 0
+    if id(value) not in seen and len(key) < MAX_DEPTH:
+        size, depth = _PUNCTUATION_BYTES, 0
+        for name, item in value.items() if isinstance(value, Mapping) else enumerate(value):
+            item_size, item_depth = _measure(item, (*key, name if type(name) is int else str(name)), seen)
+            size += item_size + (len(name) if isinstance(name, str) else 0)
+            depth = max(depth, item_depth)
+            if size > MAX_BYTES:
+                raise _OverLimit(key, f"larger than the limit of {MAX_BYTES >> 20} MB with aliases expanded")
+        seen[id(value)] = size, depth + 1, value  # holding the value keeps its id from being reused
+    if id(value) not in seen or len(key) + seen[id(value)][1] > MAX_DEPTH:
+        raise _OverLimit(key, f"nested more than {MAX_DEPTH} levels deep")
+    return seen[id(value)][:2]
+
+
+def _copy(value: Any, key: Key, problems: Problems) -> Any:
+    if value is None or type(value) in (str, bool):
+        return value
+    if isinstance(value, Mapping):
+        return _copy_mapping(value, key, problems)
+    if isinstance(value, list | tuple):
+        return [_copy(item, (*key, index), problems) for index, item in enumerate(value)]
+    if isinstance(value, Enum):
+        return _copy(value.value, key, problems)
+    if isinstance(value, str | os.PathLike):
+        return str(os.fspath(value))
+    if isinstance(value, int) and value.bit_length() <= _MAX_INTEGER_BITS:
+        return int(value)
+    if isinstance(value, float) and math.isfinite(value):
+        return float(value)
+    if isinstance(value, int | float):
+        problems.add(
+            key, f"{value if isinstance(value, float) else 'so long a number'} is not JSON; quote it"
+        )
+    else:
+        problems.add(key, f"a {type(value).__name__} is not JSON; use text, a number, a list or a mapping")
+    return None
+
+
+def _copy_mapping(mapping: Mapping[Any, Any], key: Key, problems: Problems) -> dict[str, Any]:
+    copy: dict[str, Any] = {}
+    for name, item in mapping.items():
+        if isinstance(name, bool) or not isinstance(name, str | int | float):
+            problems.add((*key, str(name)), f"a key must be text, not a {type(name).__name__}; quote it")
+            continue
+        text = str(name.value if isinstance(name, Enum) else name)
+        if text in copy:
+            problems.add((*key, text), "duplicate key, once as a number and once as text")
+        copy[text] = _copy(item, (*key, text), problems)
+    return copy

@@ -1,0 +1,148 @@
+"""From what the user wrote to the one self-contained document that both engines read."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+from agentic.errors import ValidationError
+from agentic.workflow import files
+from agentic.workflow.functions import bind_functions
+from agentic.workflow.names import check_names
+from agentic.workflow.plain import plain_copy
+from agentic.workflow.problems import Problems, suggestion
+from agentic.workflow.regexes import check_regexes
+from agentic.workflow.schemas import check_schemas
+from agentic.workflow.settings import check_settings
+from agentic.workflow.shape import well_shaped
+from agentic.workflow.skills import inline_skills
+from agentic.workflow.tree import Key, Tree
+
+Document = dict[str, Any]
+
+_MAX_PEER_WORKFLOWS = 1000
+
+
+class Prepared(NamedTuple):
+    document: Document
+    functions: dict[str, Callable[..., Any]]
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class _Scope:
+    """What a workflow shares with its peers' workflows."""
+
+    tools: Mapping[str, Any]
+    folder: str
+    #: The files being read, outermost first.
+    reading: tuple[str, ...] = ()
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
+    function_ids: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    peers: list[Key] = field(default_factory=list)
+
+    def absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
+
+
+def prepare_file(path: str, tools: Mapping[str, Any] | None) -> Prepared:
+    return prepare(files.parse(files.read_text(path), path), tools, path)
+
+
+def prepare(tree: Tree, tools: Mapping[str, Any] | None, file: str | None = None) -> Prepared:
+    if not isinstance(tools, Mapping | None):
+        raise ValidationError(f"tools: expected a mapping of tool id to function, got {type(tools).__name__}")
+    scope, problems = _Scope(tools or {}, os.getcwd()), Problems(tree, file)
+    document = _workflow(problems, _enter(scope, file))
+    for tool_id in scope.tools:
+        if tool_id not in scope.function_ids:
+            hint = suggestion(str(tool_id), scope.function_ids, "function tools")
+            problems.add_all(
+                ("tools",), [f"a function is given for {tool_id!r}, which is no function tool{hint}"]
+            )
+    problems.raise_any()
+    return Prepared(document, scope.functions, scope.notes)
+
+
+def _enter(scope: _Scope, file: str | None) -> _Scope:
+    if file is None:
+        return scope
+    folder = os.path.dirname(os.path.abspath(file))
+    return replace(scope, folder=folder, reading=(*scope.reading, os.path.realpath(file)))
+
+
+def _workflow(problems: Problems, scope: _Scope) -> Document:
+    document = well_shaped(plain_copy(problems.tree.root, problems), problems)
+    inline_skills(document, scope.absolute, problems)
+    _anchor_paths(document, scope, problems)
+    _inline_peers(document, scope, problems)
+    check_names(document, problems)
+    check_settings(document, problems)
+    _inline_passages(document.get("retrieval", {}), problems)
+    check_regexes(document, problems)
+    check_schemas(document, problems)
+    scope.function_ids.extend(bind_functions(document, scope.tools, scope.functions, problems))
+    scope.notes.extend(problems.notes)
+    return document
+
+
+def _anchor_paths(document: Document, scope: _Scope, problems: Problems) -> None:
+    """Paths are relative to the workflow's file, wherever the process that runs it was started."""
+    folders: list[tuple[Key, Document]] = [(("retrieval", "folder"), document.get("retrieval", {}))]
+    folders += [(("mcp", at, "cwd"), server) for at, server in enumerate(document.get("mcp", ()))]
+    for key, holder in folders:
+        if (name := str(key[-1])) in holder:
+            holder[name] = scope.absolute(holder[name])
+            if not os.path.isdir(holder[name]):
+                problems.add(key, f"there is no folder {holder[name]}")
+    for store in document.get("stores", {}).values():
+        if "path" in store and not store["path"].startswith("${"):
+            store["path"] = scope.absolute(store["path"])
+
+
+def _inline_passages(retrieval: Document, problems: Problems) -> None:
+    key = ("retrieval", "folder")
+    if "folder" not in retrieval or problems.has(key):
+        return
+    from pathlib import Path
+
+    from agentic.retrieval.folder import read_folder
+
+    try:
+        passages = read_folder(Path(retrieval.pop("folder")), retrieval.pop("chunk_chars", None))
+    except ValidationError as error:
+        problems.add_all(key, error.problems)
+        return
+    written = {passage.get("id") for passage in retrieval.setdefault("kb", [])}
+    problems.add_all(key, [f"kb already has the id {p['id']!r}" for p in passages if p["id"] in written])
+    retrieval["kb"] += passages
+
+
+def _inline_peers(document: Document, scope: _Scope, problems: Problems) -> None:
+    for at, peer in enumerate(document.get("a2a", ())):
+        if "workflow" in peer:
+            key = ("a2a", at, "workflow")
+            peer.setdefault("transport", "inproc")
+            try:
+                peer["workflow"] = _peer_workflow(peer["workflow"], key, scope, problems)
+            except ValidationError as error:
+                problems.add_all(key, error.problems)
+
+
+def _peer_workflow(written: str | Document, key: Key, scope: _Scope, outer: Problems) -> Document:
+    # A few files that each name the next several times would expand without bound.
+    scope.peers.append(key)
+    if len(scope.peers) > _MAX_PEER_WORKFLOWS:
+        raise ValidationError(f"more than {_MAX_PEER_WORKFLOWS} peer workflows in all")
+    if isinstance(written, dict):
+        return _workflow(outer.within(key), scope)
+    file = scope.absolute(written)
+    if os.path.realpath(file) in scope.reading:
+        raise ValidationError(f"{written} includes itself as a peer")
+    problems = Problems(files.parse(files.read_text(file), file), file)
+    document = _workflow(problems, _enter(scope, file))
+    problems.raise_any()
+    return document

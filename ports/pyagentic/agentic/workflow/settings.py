@@ -1,0 +1,223 @@
+"""Settings that contradict each other, or that could have no effect.
+
+A setting that can never work is refused. One that an explicit choice switches off (`kind: none`,
+`brain: llm`) only gets a note, so that flipping one word remains a valid edit.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from agentic.workflow.names import select, select_all
+from agentic.workflow.problems import Problems, shown, suggestion
+from agentic.workflow.tree import Key
+
+Document = dict[str, Any]
+
+
+class _Kinds(NamedTuple):
+    """A block in which one key picks a kind, and the kind decides which other keys apply."""
+
+    selector: str
+    switch: str
+    default: str | None
+    #: The keys that belong to some kinds only. One that ends in `!` is required.
+    keys: Mapping[str, str]
+    #: Kinds that may be chosen while the keys of another are still there.
+    tolerant: tuple[str, ...] = ()
+
+
+_VERIFIERS = {"regex": "pattern!", "schema": "schema!", "llm": "prompt"}
+_DELAYS = "max_attempts initial_delay_ms max_delay_ms jitter"
+_KINDS = (
+    _Kinds(
+        "agent.router",
+        "kind",
+        "keyword",
+        {
+            "keyword": "rules",
+            "llm": "rules prompt",
+            "classifier": "rules classifier lexicon model threshold",
+        },
+        tolerant=("static",),
+    ),
+    _Kinds(
+        "agent.paths.*",
+        "brain",
+        "rule",
+        {"rule": "tool_triggers threshold", "llm": "threshold output_schema handoffs todos"},
+        tolerant=("llm",),
+    ),
+    _Kinds("agent.verifier", "kind", "prefix", _VERIFIERS, tolerant=("none",)),
+    _Kinds("agent.paths.*.verifier", "kind", "prefix", _VERIFIERS, tolerant=("none",)),
+    _Kinds(
+        "guardrails.*",
+        "kind",
+        None,
+        {
+            "regex": "allow deny",
+            "classifier": "classifier model lexicon blocked! threshold",
+            "schema": "schema!",
+        },
+    ),
+    _Kinds(
+        "tools.*",
+        "kind",
+        "constant",
+        {
+            "constant": "value",
+            "failing": "value x-fail-attempts",
+            "counting": "x-count-by",
+            "http": "url! method headers auth",
+            "agent": "url! method headers auth",
+            "mcp": "server name url headers auth",
+            "inference": "model! task",
+            "web_fetch": "web",
+            "web_links": "web",
+        },
+        tolerant=("failing", "hanging", "counting"),
+    ),
+    _Kinds("mcp.*", "transport", "stdio", {"stdio": "command! args env cwd", "http": "url! headers auth"}),
+    _Kinds("a2a.*", "transport", "http", {"inproc": "workflow", "http": "url! auth", "grpc": "url auth"}),
+    _Kinds("cep.*.on_match", "kind", None, {"tool": "tool!", "submit": "text!"}),
+    _Kinds(
+        "context",
+        "compaction",
+        "none",
+        {"window": "max_items!", "moscow": "max_tokens!"},
+        tolerant=("none", "window", "moscow"),
+    ),
+    _Kinds(
+        "policies.retry",
+        "kind",
+        "none",
+        {"fixed": _DELAYS, "exponential": f"{_DELAYS} multiplier"},
+        tolerant=("none", "fixed"),
+    ),
+)
+
+# Within each block, the first key means nothing without the second.
+_NEEDS = (
+    ("cep.*", "within", "ts"),
+    ("policies.limits", "cost_per_day", "cost_per_1k_tokens"),
+    ("retrieval", "chunk_chars", "folder"),
+    ("llm.script.*", "args", "tool"),
+)
+# Each block has one of the keys, and where the flag is set, no more than one.
+_EITHER = (
+    ("llm.script.*", "text", "tool", True),
+    ("a2a.*", "name", "id", False),
+)
+
+
+def check_settings(document: Document, problems: Problems) -> None:
+    for _, server in select(document, "mcp.*"):
+        server.setdefault("transport", "http" if "url" in server and "command" not in server else "stdio")
+    for kinds in _KINDS:
+        for key, block in select(document, kinds.selector):
+            _check_kind(kinds, key, block, problems)
+    _check_pairs(document, problems)
+    _check_models(document, problems)
+    _check_guardrails(document, problems)
+    _check_contradictions(document, problems)
+
+
+def _check_kind(kinds: _Kinds, key: Key, block: Document, problems: Problems) -> None:
+    kind = block.get(kinds.switch, kinds.default)
+    if kind is None or problems.has((*key, kinds.switch)):
+        return
+    for word in kinds.keys.get(kind, "").split():
+        if word.endswith("!") and word[:-1] not in block:
+            problems.add((*key, word[:-1]), f"this key is required with {kinds.switch}: {kind}")
+    for name, value in block.items():
+        owners = [owner for owner, words in kinds.keys.items() if name in words.replace("!", "").split()]
+        if not owners or kind in owners or (name == "max_attempts" and value == 1):
+            continue
+        message = f"has no effect with {kinds.switch}: {kind}"
+        if kinds.switch in block and kind in kinds.tolerant:
+            problems.note((*key, name), message)
+        else:
+            default = "" if kinds.switch in block else " (the default)"
+            problems.add(
+                (*key, name), f"{message}{default}; set {kinds.switch}: {' or '.join(owners)}, or remove it"
+            )
+
+
+def _check_pairs(document: Document, problems: Problems) -> None:
+    for selector, name, needed in _NEEDS:
+        for key, block in select(document, selector):
+            if name in block and needed not in block and not problems.has((*key, needed)):
+                problems.add((*key, name), f"has no effect without {needed}")
+    for selector, first, second, exclusive in _EITHER:
+        for key, block in select(document, selector):
+            count = sum(name in block or problems.has((*key, name)) for name in (first, second))
+            if count == 0:
+                problems.add(key, f"needs {first} or {second}")
+            elif exclusive and first in block and second in block:
+                problems.add(key, f"has both {first} and {second}; keep one")
+
+
+def _check_models(document: Document, problems: Problems) -> None:
+    kinds = ("agent.router.kind", "agent.paths.*.brain", "agent.verifier.kind", "agent.paths.*.verifier.kind")
+    for key, kind in select_all(document, *kinds):
+        if kind == "llm" and "llm" not in document and not problems.has(("llm",)):
+            problems.add(key, "'llm' needs a model; add a top-level llm with a provider")
+    for key, model in select_all(document, "llm", "llm.fallbacks.*", "embeddings"):
+        if "api_key" in model and "auth" in model:
+            problems.add((*key, "auth"), "api_key already names the key; keep one of the two")
+
+
+def _check_guardrails(document: Document, problems: Problems) -> None:
+    for key, rail in select(document, "guardrails.*"):
+
+        def lacks(name: str, rail: Document = rail, key: Key = key) -> bool:
+            return name not in rail and not problems.has((*key, name))
+
+        if rail.get("kind") == "regex" and lacks("allow") and lacks("deny"):
+            problems.add(key, "a regex guardrail needs allow or deny patterns")
+        if rail.get("kind") != "classifier":
+            continue
+        if rail.get("classifier", "lexicon") == "lexicon" and lacks("lexicon") and lacks("model"):
+            problems.add((*key, "lexicon"), "this key is required with classifier: lexicon")
+        for at, label in select(rail, "blocked.*", key) if "lexicon" in rail else ():
+            if label not in rail["lexicon"]:
+                hint = suggestion(label, rail["lexicon"], "labels")
+                problems.add(at, f"the lexicon has no label {shown(label)}{hint}")
+
+
+def _check_contradictions(document: Document, problems: Problems) -> None:
+    if document.get("policies", {}).get("idempotency") == "none":
+        message = "'none' is not supported: a turn id is how a crashed turn is found again; use turn-id"
+        problems.add(("policies", "idempotency"), message)
+    for key, timer in select(document, "timers.*"):
+        if timer.get("wake") and timer.get("clock") == "event":
+            problems.add((*key, "wake"), "event time moves only with a turn; use clock: processing")
+        if timer.get("payload") and "tool" not in timer:
+            problems.note((*key, "payload"), "has no effect without tool")
+    for key, _ in select(document, "agent.paths.*.tool_triggers") if "saga" in document else ():
+        problems.note(key, "has no effect with saga, which runs in place of the brain")
+    for key, target in select(document, "agent.paths.*.handoffs.*"):
+        if target == key[2]:
+            problems.add(key, f"the path {shown(target)} cannot hand off to itself")
+    for key, peer in select(document, "a2a.*"):
+        _check_same(peer.get("name"), peer.get("id"), (*key, "id"), "name", problems)
+    stores, embeddings, retrieval = (document.get(name, {}) for name in ("stores", "embeddings", "retrieval"))
+    _check_same(embeddings.get("dim"), retrieval.get("dim"), ("retrieval", "dim"), "embeddings.dim", problems)
+    key = ("retrieval", "embedder")
+    _check_same(embeddings.get("provider"), retrieval.get("embedder"), key, "embeddings.provider", problems)
+    _check_same(
+        stores.get("conversation"),
+        stores.get("effects"),
+        ("stores", "effects"),
+        "stores.conversation",
+        problems,
+    )
+
+
+def _check_same(first: Any, second: Any, key: Key, other: str, problems: Problems) -> None:
+    """Two keys that name one setting."""
+    if first is not None and second is not None and first != second:
+        problems.add(
+            key, f"{shown(second)} differs from {other}, which sets the same thing; keep one of the two"
+        )

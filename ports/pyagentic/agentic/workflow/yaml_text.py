@@ -1,0 +1,148 @@
+"""YAML under the rules of version 1.2.
+
+PyYAML resolves scalars by version 1.1, where `no` is false and `12:30` is 750, and lets a repeated key win.
+So only its parser is used, and values are built here from its events.
+"""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import yaml
+
+from agentic.workflow.tree import Key, Mark, MarkedDict, MarkedList, Tree, Unreadable, check_depth, parse_int
+
+_Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+_WORDS: dict[str, Any] = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+_NUMBER = re.compile(
+    r"(?P<decimal>[-+]?[0-9]+)|(?P<prefixed>0o[0-7]+|0x[0-9a-fA-F]+)"
+    r"|(?P<float>[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?)"
+    r"|(?P<special>[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))"
+)
+_CORE = "tag:yaml.org,2002:"
+_TEXT_TAGS = {"!", _CORE + "str"}
+_TAGS = {None, *_TEXT_TAGS, *(_CORE + name for name in ("null", "bool", "int", "float", "map", "seq"))}
+
+# Merging copies entries, so unlike a plain alias it costs time before the size limit is checked.
+_MAX_MERGED_ENTRIES = 1_000_000
+
+
+def parse_yaml(text: str) -> Tree:
+    try:
+        return _Reader(text).stream()
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(error, text) from None
+    except yaml.reader.ReaderError as error:
+        code = error.character if isinstance(error.character, int) else ord(error.character)
+        line = text.count("\n", 0, max(text.find(chr(code)), 0)) + 1
+        raise Unreadable(line, f"the control character U+{code:04X} is not allowed; remove it") from None
+
+
+def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+    """PyYAML's own message quotes the line, which may hold a secret."""
+    line = error.problem_mark.line if error.problem_mark else 0
+    reason = f"not valid YAML: {error.problem}"
+    if error.context and error.context_mark:
+        reason += f" ({error.context} that starts on line {error.context_mark.line + 1})"
+    if any(re.match(r" *\t", written) for written in text.split("\n")[line : line + 1]):
+        reason += "; indent with spaces, not tabs"
+    elif "escape" in reason:
+        reason += "; put text that has backslashes in single quotes"
+    return Unreadable(line + 1, reason)
+
+
+class _Reader:
+    def __init__(self, text: str) -> None:
+        self._parser: Any = _Parser(text)
+        self._anchors: dict[str, Any] = {}
+        self._merged = 0
+        self._tree = Tree(None)
+
+    def stream(self) -> Tree:
+        while not isinstance(event := self._parser.get_event(), yaml.StreamEndEvent):
+            if isinstance(event, yaml.NodeEvent) and (document := self._node(event, ())) is not None:
+                if self._tree.root is not None:
+                    raise Unreadable(_line(event), "a second document starts here; a file holds one workflow")
+                self._tree.root = document
+        return self._tree
+
+    def _node(self, event: Any, key: Key) -> Any:
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                reason = f"the alias *{event.anchor} names no anchor that ends before it"
+                raise Unreadable(_line(event), reason)
+            return self._anchors[event.anchor]
+        if event.tag not in _TAGS:
+            raise Unreadable(_line(event), f"the tag {event.tag.replace(_CORE, '!!')} is not supported")
+        if isinstance(event, yaml.ScalarEvent):
+            value = _scalar(event)
+        else:
+            check_depth(key, _line(event))
+            value = self._mapping(key) if isinstance(event, yaml.MappingStartEvent) else self._sequence(key)
+        if event.anchor:
+            self._anchors[event.anchor] = value
+        return value
+
+    def _sequence(self, key: Key) -> MarkedList:
+        items = MarkedList()
+        while not isinstance(event := self._parser.get_event(), yaml.SequenceEndEvent):
+            items.marks[len(items)] = Mark(_line(event), getattr(event, "value", None))
+            items.append(self._node(event, (*key, len(items))))
+        return items
+
+    def _mapping(self, key: Key) -> MarkedDict:
+        mapping, merges = MarkedDict(), []
+        while not isinstance(name_event := self._parser.get_event(), yaml.MappingEndEvent):
+            name, line = self._name(name_event, key), _line(name_event)
+            event = self._parser.get_event()
+            value = self._node(event, (*key, name))
+            if name == "<<" and not getattr(name_event, "style", None):
+                merges += [(base, line) for base in (value if isinstance(value, list) else [value])]
+            else:
+                self._tree.put(mapping, (*key, name), value, Mark(line, getattr(event, "value", None)))
+        for base, line in merges:
+            self._merge(mapping, base, line)
+        return mapping
+
+    def _name(self, event: Any, key: Key) -> str:
+        """A key is text as written: `404:` and `on:` are the keys "404" and "on"."""
+        value = self._node(event, key)
+        if isinstance(value, dict | list):
+            raise Unreadable(_line(event), "a key must be text; quote a value that starts with { or [")
+        return str(getattr(event, "value", value))
+
+    def _merge(self, mapping: MarkedDict, base: Any, line: int) -> None:
+        if not isinstance(base, MarkedDict):
+            raise Unreadable(line, "<< merges a mapping or a list of mappings")
+        self._merged += len(base)
+        if self._merged > _MAX_MERGED_ENTRIES:
+            raise Unreadable(line, f"aliases merge more than {_MAX_MERGED_ENTRIES:,} entries")
+        for name, value in base.items():
+            if name not in mapping:
+                mapping[name], mapping.marks[name] = value, base.marks[name]
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _scalar(event: Any) -> Any:
+    text = event.value
+    if event.tag in _TEXT_TAGS or (event.style and event.tag is None):
+        return text
+    if text in _WORDS:
+        return _WORDS[text]
+    number = _NUMBER.fullmatch(text)
+    if number is None:
+        return text
+    if number.lastgroup in ("decimal", "prefixed") and event.tag != _CORE + "float":
+        return parse_int(text, 10 if number.lastgroup == "decimal" else 0, _line(event))
+    if number.lastgroup == "prefixed":
+        return text
+    return float(text.replace(".", "") if number.lastgroup == "special" else text)

@@ -27,6 +27,10 @@ _OFFERED = {
 _SECTION = re.compile(r"^(?:(?:Args|Arguments|Parameters|Returns|Raises|Examples?):\s*$|:param )", re.M)
 
 
+class Toolbox(dict[str, Any]):
+    """Functions by name, of which a workflow may use only some."""
+
+
 def bind_functions(
     document: dict[str, Any], tools: Mapping[str, Any], functions: dict[str, Function], problems: Problems
 ) -> list[str]:
@@ -35,9 +39,12 @@ def bind_functions(
     for key, tool in select(document, "tools.*"):
         if "id" in tool and (tool.get("kind") == "function" or problems.has((*key, "kind"))):
             ids.append(tool["id"])
-            if tool["id"] in tools:
+            name = tool["id"]
+            if isinstance(tools, Toolbox) and name not in tools:
+                name = name.replace("-", "_")
+            if name in tools:
                 try:
-                    functions[tool["id"]] = _bind(tool, tools[tool["id"]], _offered(document, tool["id"]))
+                    functions[tool["id"]] = _bind(tool, tools[name], _offered(document, tool["id"]))
                 except ValidationError as error:
                     problems.add_all(key, [f"{tool['id']}: {problem}" for problem in error.problems])
     return ids

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from agentic.errors import ValidationError
 from agentic.workflow import files
-from agentic.workflow.functions import bind_functions
+from agentic.workflow.functions import Toolbox, bind_functions
 from agentic.workflow.names import check_names
 from agentic.workflow.plain import plain_copy
 from agentic.workflow.problems import Problems, suggestion
@@ -57,7 +57,7 @@ def prepare(tree: Tree, tools: Mapping[str, Any] | None, file: str | None = None
         raise ValidationError(f"tools: expected a mapping of tool id to function, got {type(tools).__name__}")
     scope, problems = _Scope(tools or {}, os.getcwd()), Problems(tree, file)
     document = _workflow(problems, _enter(scope, file))
-    for tool_id in scope.tools:
+    for tool_id in () if isinstance(tools, Toolbox) else scope.tools:
         if tool_id not in scope.function_ids:
             hint = suggestion(str(tool_id), scope.function_ids, "function tools")
             problems.add_all(

@@ -1,0 +1,48 @@
+# Every target sets up what it needs. Another Python: make test PYTHON=python3.12 VENV=.venv312
+PYTHON ?= python3
+VENV ?= .venv
+
+BIN := $(VENV)/bin
+MVN := ./mvnw --batch-mode --no-transfer-progress
+JAR := java/bundle/target/agentic-flink.jar
+JAVA_SOURCES := pom.xml $(shell find ports/jagentic-core java -name target -prune -o -type f -print)
+
+.PHONY: demo test lint format bench clean
+
+demo: $(VENV)/with-flink $(JAR)
+	$(BIN)/python examples/demo.py
+
+# Maven runs the JUnit tests and builds the jar. ARGS goes to pytest: make test ARGS="tests/cli -x"
+test: $(VENV)/with-test
+	$(MVN) package
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/with-test $(VENV)/with-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(MVN) --quiet spotless:check
+
+format: $(VENV)/with-lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(MVN) --quiet spotless:apply
+
+bench: $(VENV)/with-bench $(JAR)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+clean:
+	$(MVN) --quiet clean
+	rm -rf $(VENV) dist
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# The checkout, installed in place with one extra. Make builds the jar itself, when its sources change.
+$(VENV)/with-%: pyproject.toml | $(BIN)/pip
+	AGENTIC_FLINK_SKIP_JAR=1 $(BIN)/pip install --quiet --editable ".[$*]"
+	touch $@
+
+$(JAR): $(JAVA_SOURCES)
+	$(MVN) --quiet -Dmaven.test.skip package
+	touch $@

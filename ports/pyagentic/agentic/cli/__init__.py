@@ -1,0 +1,77 @@
+"""The `agentic` command."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from agentic.errors import AgenticError, ResultTimeoutError, RuntimeStateError
+
+__all__ = ["main"]
+
+OK, NOT_COMPLETED, BAD_INPUT = 0, 1, 2
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+#: Each module has `configure(parser)` and `run(args) -> int`. Only the chosen one is imported.
+COMMANDS = {
+    "run": ("agentic.cli.run", "run one turn, or a file of turns"),
+    "chat": ("agentic.cli.chat", "hold a conversation in the terminal"),
+    "validate": ("agentic.cli.validate", "check workflow files"),
+    "log": ("agentic.cli.log", "show a stored conversation"),
+    "pending": ("agentic.cli.pending", "list the turns that wait for a person"),
+    "resume": ("agentic.cli.resume", "answer a turn that waits"),
+    "forget": ("agentic.cli.forget", "erase a stored conversation"),
+    "doctor": ("agentic_flink.doctor", "report which runtimes work here, and how to get the others"),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print(f"warning: {message}", file=sys.stderr)
+            return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except AgenticError as error:
+        print(error, file=sys.stderr)
+        return NOT_COMPLETED if isinstance(error, ResultTimeoutError | RuntimeStateError) else BAD_INPUT
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes stdout once more as it exits, and would complain again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+
+
+def _dispatch(argv: list[str]) -> int:
+    if not argv or argv[0] not in COMMANDS:
+        return _overview(argv)
+    module_name, summary = COMMANDS[argv[0]]
+    command = importlib.import_module(module_name)
+    parser = argparse.ArgumentParser(prog=f"agentic {argv[0]}", description=f"{summary.capitalize()}.")
+    command.configure(parser)
+    # Subcommands of a command's own cannot be parsed intermixed, so that is only the second try.
+    args, left_over = parser.parse_known_args(argv[1:])
+    return int(command.run(parser.parse_intermixed_args(argv[1:]) if left_over else args))
+
+
+def _overview(argv: list[str]) -> int:
+    from importlib.metadata import version
+
+    from agentic.workflow.problems import suggestion
+
+    parser = argparse.ArgumentParser(
+        prog="agentic",
+        usage="agentic COMMAND [--help] ...",
+        description="\n".join(["commands:", *(f"  {name:10}{line}" for name, (_, line) in COMMANDS.items())]),
+        epilog="Exit status: 0 on success, 1 when a turn did not complete, 2 for bad input.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"agentic {version('agentic-flink')}")
+    if argv and not argv[0].startswith("-"):
+        parser.error(f"there is no command {argv[0]!r}{suggestion(argv[0], COMMANDS, 'commands')}")
+    parser.parse_args(argv)
+    parser.print_help(sys.stderr)
+    return BAD_INPUT

@@ -1,0 +1,70 @@
+"""Runs a file of turns. Conversations overlap, and each result is printed in input order once it is known."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from collections import deque
+from collections.abc import AsyncIterator
+from typing import Any
+
+from tqdm import tqdm
+
+from agentic.cli import BAD_INPUT, OK, common
+from agentic.cli.output import Output, status_line, tell
+from agentic.cli.turns_file import Line, TurnsFile
+from agentic.runtime import Runtime
+from agentic.runtime.base import BaseRuntime
+
+Result = dict[str, Any]
+
+_IN_FLIGHT = 1000
+
+
+def run_batch(runtime: Runtime, turns: TurnsFile, output: Output) -> int:
+    """Returns the worst exit status of any line."""
+    visible = sys.stderr.isatty()
+    total = turns.count() if visible else None
+    with tqdm(total=total, unit="turn", disable=not visible, file=sys.stderr) as progress:
+
+        async def run_piece(lines: list[Line]) -> int:
+            worst = OK
+            async for line, result in _in_order(runtime, lines):
+                if visible and (output.stream.isatty() or result is None or result["error"]):
+                    progress.clear()
+                worst = max(worst, _report(f"{turns.name}:{line.number}", line, result, output))
+                progress.update()
+            return worst
+
+        return max(asyncio.run(run_piece(lines)) for lines in turns.pieces())
+
+
+async def _in_order(runtime: Runtime, lines: list[Line]) -> AsyncIterator[tuple[Line, Result | None]]:
+    async def deliver(line: Line) -> tuple[Line, Result | None]:
+        return line, None if line.turn is None else await runtime.asubmit(line.turn)
+
+    # Only the built-in runtimes promise to queue turns in the order in which `asubmit` was called.
+    width = _IN_FLIGHT if isinstance(runtime, BaseRuntime) else 1
+    window: deque[asyncio.Task[tuple[Line, Result | None]]] = deque()
+    try:
+        for line in lines:
+            window.append(asyncio.create_task(deliver(line)))
+            if len(window) >= width:
+                yield await window.popleft()
+        while window:
+            yield await window.popleft()
+    finally:
+        for task in window:  # One failure is reported; those of the turns behind it only repeat it.
+            if not task.cancel() and not task.cancelled():
+                task.exception()
+
+
+def _report(place: str, line: Line, result: Result | None, output: Output) -> int:
+    if result is not None:
+        said = status_line(result) if result["reply"] is None else result["reply"].replace("\n", "\\n")
+        output.show(result, [f"{result['conversation_id']} {result['turn_id']}  {said}"])
+        if not common.is_malformed(result):
+            return common.exit_status(result)
+    fault = line.fault if result is None else result["error"]["message"]
+    tell(f"{place}: {fault}")
+    return BAD_INPUT

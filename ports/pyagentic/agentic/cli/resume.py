@@ -1,0 +1,62 @@
+"""`agentic resume`: answer a suspended turn and run it on."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Mapping
+from typing import Any
+
+from agentic.cli import BAD_INPUT, common
+from agentic.cli.output import (
+    Output,
+    add_output_argument,
+    printable,
+    question_lines,
+    result_lines,
+    status_line,
+    tell,
+)
+from agentic.errors import ValidationError
+from agentic.runtime import Runtime
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    common.add_workflow_arguments(parser)
+    parser.add_argument("conversation_id", metavar="CONVERSATION")
+    parser.add_argument("turn_id", metavar="TURN")
+    answer = parser.add_mutually_exclusive_group()
+    answer.add_argument("--approve", dest="signal", action="store_const", const={"approved": True})
+    answer.add_argument("--deny", dest="signal", action="store_const", const={"approved": False})
+    answer.add_argument("--choose", metavar="N", help="an option that `pending` lists, by number or label")
+    answer.add_argument("--signal", type=common.json_object, metavar="JSON", help="the whole signal")
+    common.add_principal_argument(parser)
+    add_output_argument(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from agentic.cli.stored import require_store
+
+    output, spec = Output(args), common.load_spec(args)
+    require_store(spec.document, common.runtime_options(args).get("store_dir"))
+    with common.open_runtime(args, spec) as runtime:
+        signal = _chosen(runtime, args) if args.signal is None else args.signal
+        result = runtime.resume(args.conversation_id, args.turn_id, signal, args.principal)
+        output.show(result, result_lines(result))
+    if output.is_json and result["error"]:
+        tell(status_line(result))
+    return BAD_INPUT if common.is_malformed(result) else common.exit_status(result)
+
+
+def _chosen(runtime: Runtime, args: argparse.Namespace) -> Mapping[str, Any]:
+    wanted = args.conversation_id, args.turn_id
+    asked = next((e for e in runtime.pending() if (e["conversation_id"], e["turn_id"]) == wanted), None)
+    if asked is None:
+        raise ValidationError(
+            f"turn {args.turn_id!r} of {args.conversation_id!r} is not waiting; see `agentic pending`"
+        )
+    for number, option in enumerate(asked["options"], 1):
+        if (args.choose or "").lower() in (str(number), option["label"].lower()):
+            return dict(option["payload"])
+    raise ValidationError(
+        printable("\n".join(["answer with --choose N or --signal JSON:", *question_lines(asked)]))
+    )

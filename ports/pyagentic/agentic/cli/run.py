@@ -1,0 +1,58 @@
+"""`agentic run`: one turn from the command line, or many from a file."""
+
+from __future__ import annotations
+
+import argparse
+
+from agentic.cli import BAD_INPUT, common
+from agentic.cli.output import Output, add_output_argument, result_lines, status_line, tell
+from agentic.errors import ValidationError
+from agentic.turn import Turn, new_id
+
+_OF_ONE_TURN = ("conversation_id", "turn_id", "user_id", "metadata", "principal")
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    source = parser.add_mutually_exclusive_group(required=True)
+    source.add_argument("--text", help="what the user says")
+    source.add_argument("--turns", metavar="FILE.jsonl", help="one turn a line, as JSON; - reads stdin")
+    common.add_workflow_arguments(parser)
+    common.add_speaker_arguments(parser)
+    parser.add_argument("--turn-id", "--turn", metavar="ID", help="default: a new one")
+    parser.add_argument("--metadata", type=common.json_object, metavar="JSON", help="the turn's metadata")
+    add_output_argument(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    return _run_one(args) if args.turns is None else _run_file(args)
+
+
+def _run_one(args: argparse.Namespace) -> int:
+    output = Output(args)
+    turn = Turn(
+        new_id("c") if args.conversation_id is None else args.conversation_id,
+        new_id("t") if args.turn_id is None else args.turn_id,
+        args.text,
+        user_id=args.user_id,
+        metadata=args.metadata,
+        principal=args.principal,
+    )
+    with common.open_runtime(args) as runtime:
+        result = runtime.submit(turn)
+        output.show(result, result_lines(result))
+    if output.is_json and result["error"]:
+        tell(status_line(result))
+    return BAD_INPUT if common.is_malformed(result) else common.exit_status(result)
+
+
+def _run_file(args: argparse.Namespace) -> int:
+    from agentic.cli.batch import run_batch
+    from agentic.cli.turns_file import TurnsFile
+
+    if given := next((name for name in _OF_ONE_TURN if getattr(args, name) is not None), None):
+        raise ValidationError(
+            f"--{given.replace('_', '-')} goes with --text; put {given} in each line of --turns"
+        )
+    output, spec = Output(args), common.load_spec(args)
+    with TurnsFile(args.turns) as turns, common.open_runtime(args, spec) as runtime:
+        return run_batch(runtime, turns, output)

@@ -47,8 +47,15 @@ public final class Json {
 
   /** Appends what {@link #write(Object)} returns. */
   public static StringBuilder write(StringBuilder out, Object value) {
-    JsonWriter.COMPACT.write(out, value);
+    JsonWriter.ASCII.write(out, value);
     return out;
+  }
+
+  /** Compact text in which only what JSON forbids is escaped. Size limits are measured on it. */
+  public static String compact(Object value) {
+    StringBuilder out = new StringBuilder();
+    JsonWriter.COMPACT.write(out, value);
+    return out.toString();
   }
 
   /** The text of Python's {@code json.dumps(value, ensure_ascii=False)}, for people and models. */

@@ -6,7 +6,8 @@ import java.util.Map;
 
 /** Writes exactly what Python's {@code json.dumps} writes, which no Jackson setting does. */
 enum JsonWriter {
-  COMPACT(",", ":", '~'),
+  ASCII(",", ":", '~'),
+  COMPACT(",", ":", Character.MAX_VALUE),
   READABLE(", ", ": ", Character.MAX_VALUE);
 
   private final String comma;

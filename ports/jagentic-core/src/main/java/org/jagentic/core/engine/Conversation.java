@@ -1,0 +1,230 @@
+package org.jagentic.core.engine;
+
+import static org.jagentic.core.json.Json.asList;
+import static org.jagentic.core.json.Json.asMap;
+import static org.jagentic.core.json.Json.object;
+
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+
+/**
+ * The fold over a conversation's log. Its size depends on the workflow, not on the number of turns.
+ *
+ * <p>Everything here follows from the events alone, so a store can rebuild it without a workflow.
+ * Containers are replaced, never changed, so a snapshot or a state may share them.
+ */
+public final class Conversation {
+  static final Set<String> STOPS = Set.of("turn_completed", "turn_failed", "turn_suspended");
+
+  // The events after which a turn is running. signal_refused and types from a later version change
+  // nothing.
+  static final Set<String> PROGRESS =
+      Set.of(
+          "brain_started",
+          "compensation_completed",
+          "compensation_failed",
+          "compensation_started",
+          "compensation_step",
+          "delegated",
+          "guardrail_rejected",
+          "limit_exceeded",
+          "llm_called",
+          "memory_written",
+          "reply_drafted",
+          "retrieved",
+          "routed",
+          "timer_fired",
+          "timer_scheduled",
+          "tool_called",
+          "tool_failed",
+          "tool_intent",
+          "tool_refused",
+          "turn_received",
+          "turn_resumed",
+          "unknown_outcome",
+          "verification_failed");
+
+  private long nextSequence;
+  private long turnCount;
+  private long messageCount;
+  private String unfinished;
+  private Map<String, Object> owner;
+  private Map<String, Object> facets = Map.of();
+  private Map<String, Object> timers = Map.of();
+  private Map<String, Object> patterns = Map.of();
+  private List<Map<String, Object>> derived = List.of();
+
+  public static Conversation restore(Map<String, Object> snapshot) {
+    Conversation head = new Conversation();
+    if (snapshot != null) {
+      Block fields = new Block(snapshot);
+      head.nextSequence = fields.whole("next_sequence", 0);
+      head.turnCount = fields.whole("turn_count", 0);
+      head.messageCount = fields.whole("message_count", 0);
+      head.unfinished = fields.string("unfinished");
+      head.owner = fields.has("owner") ? asMap(fields.get("owner")) : null;
+      head.facets = asMap(fields.get("facets"));
+      head.timers = asMap(fields.get("timers"));
+      head.patterns = asMap(fields.get("patterns"));
+      head.derived = asList(fields.get("derived"));
+    }
+    return head;
+  }
+
+  /** The fields that differ from those of an empty conversation. Later events leave it as it is. */
+  public Map<String, Object> snapshot() {
+    Map<String, Object> snapshot = object();
+    keep(snapshot, "next_sequence", nextSequence, nextSequence != 0);
+    keep(snapshot, "turn_count", turnCount, turnCount != 0);
+    keep(snapshot, "message_count", messageCount, messageCount != 0);
+    keep(snapshot, "unfinished", unfinished, unfinished != null);
+    keep(snapshot, "owner", owner, owner != null && !owner.isEmpty());
+    keep(snapshot, "facets", facets, !facets.isEmpty());
+    keep(snapshot, "timers", timers, !timers.isEmpty());
+    keep(snapshot, "patterns", patterns, !patterns.isEmpty());
+    keep(snapshot, "derived", derived, !derived.isEmpty());
+    return snapshot;
+  }
+
+  public long nextSequence() {
+    return nextSequence;
+  }
+
+  public long turnCount() {
+    return turnCount;
+  }
+
+  long messageCount() {
+    return messageCount;
+  }
+
+  /** The id of the turn that is running, or null. */
+  public String unfinished() {
+    return unfinished;
+  }
+
+  /** {@code user_id} and, if it had one, {@code principal} of the first turn. */
+  public Map<String, Object> owner() {
+    return owner;
+  }
+
+  /** The state keys that are present once they have a value. */
+  Map<String, Object> facets() {
+    return facets;
+  }
+
+  /** {@code timer_scheduled} payloads by id, until the timer fires. */
+  Map<String, Object> timers() {
+    return timers;
+  }
+
+  /**
+   * Partial matches by pattern name: the {@code stage} awaited and the {@code ts} of the first
+   * turn.
+   */
+  Map<String, Object> patterns() {
+    return patterns;
+  }
+
+  /** Derived turns that have yet to start: {@code turn_id} and {@code text}. */
+  List<Map<String, Object>> derived() {
+    return derived;
+  }
+
+  public boolean needsRecovery() {
+    return unfinished != null || !derived.isEmpty();
+  }
+
+  /** The earliest deadline of a timer that fires without waiting for a turn, or null. */
+  public Long wakeAtMs() {
+    Long earliest = null;
+    for (Object scheduled : timers.values()) {
+      Block timer = Block.of(scheduled);
+      long dueMs = timer.whole("due_ms", 0);
+      if (timer.flag("wake") && (earliest == null || dueMs < earliest)) {
+        earliest = dueMs;
+      }
+    }
+    return earliest;
+  }
+
+  Map<String, Object> counts(Integer maxItems) {
+    long length = maxItems == null ? messageCount : Math.min(messageCount, maxItems);
+    return object("turn_count", turnCount, "transcript_length", length);
+  }
+
+  /**
+   * The {@code state} of a result. {@code maxItems} is the size of the transcript window, if there
+   * is one.
+   */
+  public Map<String, Object> state(Integer maxItems) {
+    Map<String, Object> state = counts(maxItems);
+    state.putAll(facets);
+    return state;
+  }
+
+  public void apply(String turnId, Map<String, Object> event) {
+    nextSequence = Log.sequence(event) + 1;
+    String type = Log.type(event);
+    Map<String, Object> payload = Log.payload(event);
+    if (STOPS.contains(type)) {
+      unfinished = null;
+      if (payload.containsKey("derived")) {
+        derived = Values.joined(derived, asList(payload.get("derived")));
+      }
+    } else if (PROGRESS.contains(type)) {
+      unfinished = turnId;
+      if (!derived.isEmpty() && turnId.equals(derived.get(0).get("turn_id"))) {
+        derived = List.copyOf(derived.subList(1, derived.size()));
+      }
+      fold(type, payload);
+    }
+  }
+
+  private void fold(String type, Map<String, Object> payload) {
+    switch (type) {
+      case "turn_received" -> turnReceived(payload);
+      case "timer_scheduled" ->
+          timers = Values.with(timers, (String) payload.get("timer_id"), payload);
+      case "timer_fired" -> timerFired((String) payload.get("timer_id"));
+      case "routed" -> patterns = asMap(payload.getOrDefault("patterns", patterns));
+      case "retrieved" -> facets = Values.with(facets, "last_retrieved_ids", payload.get("ids"));
+      case "tool_called" -> {
+        if (payload.containsKey("state")) {
+          facets = Values.merged(facets, asMap(payload.get("state")));
+        }
+      }
+      case "memory_written" -> messageCount += asList(payload.get("messages")).size();
+      default -> {}
+    }
+  }
+
+  private void turnReceived(Map<String, Object> payload) {
+    turnCount++;
+    if (owner == null) {
+      owner = Values.picked(payload, "user_id", "principal");
+    }
+    if (payload.get("event_time_ms") instanceof Long eventTimeMs) {
+      facets =
+          Values.with(
+              facets,
+              "watermark_ms",
+              Math.max(eventTimeMs, new Block(facets).whole("watermark_ms", eventTimeMs)));
+    }
+  }
+
+  private void timerFired(String id) {
+    timers = Values.without(timers, id);
+    facets =
+        Values.with(
+            facets, "fired_timers", Values.joined(asList(facets.get("fired_timers")), List.of(id)));
+  }
+
+  private static void keep(
+      Map<String, Object> snapshot, String name, Object value, boolean differs) {
+    if (differs) {
+      snapshot.put(name, value);
+    }
+  }
+}

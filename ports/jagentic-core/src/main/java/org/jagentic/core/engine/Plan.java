@@ -1,0 +1,198 @@
+package org.jagentic.core.engine;
+
+import static org.jagentic.core.json.Json.asList;
+
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.jagentic.core.engine.Hashing.HashingIndex;
+import org.jagentic.core.engine.Redaction.Redactor;
+import org.jagentic.core.engine.Schemas.Schema;
+import org.jagentic.core.engine.Text.Regex;
+
+/**
+ * A workflow as the engine reads it: frozen, with defaults filled in and patterns compiled.
+ *
+ * <p>{@code settings} components hold the document's own block, for the driver that performs the
+ * call.
+ *
+ * @param tools the declared tools and peers; built-ins are only in the paths that have them
+ * @param inputGuardrails the input guardrails that no path names
+ * @param models {@code llm}, then its fallbacks
+ */
+public record Plan(
+    Map<String, Object> document,
+    Router router,
+    Map<String, Path> paths,
+    Map<String, Tool> tools,
+    List<Guardrail> inputGuardrails,
+    List<Model> models,
+    Policies policies,
+    Retrieval retrieval,
+    Context context,
+    List<SagaStep> saga,
+    Map<String, Timer> timers,
+    List<Pattern> patterns) {
+  public static final String READ = "read";
+  public static final String IDEMPOTENT = "idempotent";
+  public static final String NON_IDEMPOTENT = "non_idempotent";
+
+  /** The plan of a validated {@code agentic/v1} document. */
+  public static Plan of(Map<String, Object> document) {
+    return Planner.planOf(new Block(document));
+  }
+
+  /**
+   * A tool, a peer or a built-in.
+   *
+   * @param kind a document's tool kind, {@code inproc} or {@code a2a} for a peer, or {@code
+   *     handoff} or {@code todos} for a built-in
+   * @param effectDeclared false when the effect is only the default, which is retried like an
+   *     idempotent call
+   */
+  public record Tool(
+      String id,
+      String kind,
+      String description,
+      Schema parameters,
+      String effect,
+      boolean effectDeclared,
+      long timeoutMs,
+      int maxAttempts,
+      boolean needsApproval,
+      String compensation,
+      Map<String, Object> settings) {
+    public boolean isPeer() {
+      return kind.equals("inproc") || kind.equals("a2a");
+    }
+  }
+
+  public record Model(String provider, String name, long timeoutMs, Map<String, Object> settings) {}
+
+  /** {@code lexicon} is null when a driver does the classifying. */
+  public record Guardrail(
+      String name,
+      String kind,
+      String reason,
+      List<Regex> allow,
+      List<Regex> deny,
+      Schema schema,
+      Lexicon lexicon,
+      Set<String> blocked,
+      double threshold,
+      Map<String, Object> settings) {}
+
+  public record Verifier(String kind, Regex pattern, Schema schema, String prompt) {}
+
+  /** A folded keyword, and the path or tool that it selects. */
+  public record Keyword(String folded, String target) {}
+
+  /**
+   * One way of answering.
+   *
+   * @param prompt the path's own prompt, then those of its skills
+   * @param tools what its brain and the saga may call
+   * @param inputGuardrails those that it names
+   * @param outputGuardrails all that apply to it
+   */
+  public record Path(
+      String name,
+      String brain,
+      String prompt,
+      List<String> facts,
+      Map<String, Tool> tools,
+      List<Keyword> triggers,
+      List<Guardrail> inputGuardrails,
+      List<Guardrail> outputGuardrails,
+      Verifier verifier,
+      Schema outputSchema,
+      int maxIterations,
+      double threshold,
+      String suspendUntil) {}
+
+  /**
+   * {@code keywords} are in declaration order. {@code lexicon} is null when a driver does the
+   * classifying.
+   */
+  public record Router(
+      String kind,
+      String defaultPath,
+      List<Keyword> keywords,
+      String prompt,
+      Lexicon lexicon,
+      double threshold,
+      Map<String, Object> settings) {}
+
+  public record Retry(
+      int maxAttempts, long initialDelayMs, double multiplier, long maxDelayMs, boolean jitter) {}
+
+  /** The principals that a policy admits. */
+  public record Audience(boolean everyone, Set<String> subjects, Set<String> roles) {
+    public boolean admits(Map<String, Object> principal) {
+      return everyone
+          || subjects.contains(principal.get("subject"))
+          || !Collections.disjoint(roles, asList(principal.get("roles")));
+    }
+  }
+
+  /**
+   * Each limit is the document's own number, or null, so that an event shows it as it was written.
+   */
+  public record Limits(
+      boolean killSwitch,
+      Number turnsPerMinute,
+      Number tokensPerDay,
+      Number costPerDay,
+      double costPer1kTokens,
+      Map<String, Object> toolCallsPerDay) {
+    public boolean countsTokens() {
+      return tokensPerDay != null || costPerDay != null;
+    }
+  }
+
+  /**
+   * The {@code policies} block.
+   *
+   * @param unverifiedStatus the status of a turn whose rounds run out
+   * @param unattendedTools what timers and patterns may call
+   */
+  public record Policies(
+      boolean strict,
+      Retry retry,
+      int verificationRounds,
+      String unverifiedStatus,
+      boolean continueOnToolError,
+      Map<String, Tool> unattendedTools,
+      Audience approvers,
+      Audience sharing,
+      Limits limits,
+      Redactor redactor) {}
+
+  /** {@code index} is null when a driver does the searching. */
+  public record Retrieval(int topK, HashingIndex index) {}
+
+  public record Context(Integer maxItems, Integer maxTokens) {}
+
+  public record SagaStep(String name, String tool, Map<String, Object> args, String undo) {}
+
+  public record Timer(
+      String id,
+      long afterMs,
+      String clock,
+      boolean wake,
+      String tool,
+      Map<String, Object> payload) {}
+
+  /** {@code textContains} is folded; empty matches every turn. */
+  public record Stage(String textContains, boolean contiguous) {}
+
+  /** {@code tsKey} is the metadata key that holds a turn's time. */
+  public record Pattern(
+      String name,
+      List<Stage> stages,
+      String tsKey,
+      Long withinMs,
+      String tool,
+      String submitText) {}
+}

@@ -1,0 +1,190 @@
+package org.jagentic.core.engine;
+
+import static org.jagentic.core.json.Json.asList;
+
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import org.jagentic.core.engine.Plan.Model;
+import org.jagentic.core.engine.Plan.Tool;
+
+/**
+ * What the engine asks of its driver, and the answers it takes.
+ *
+ * <p>Whoever performs a request enforces its timeout, and reports a failure as an answer rather
+ * than by throwing.
+ */
+public final class Requests {
+  private Requests() {}
+
+  public sealed interface Request {}
+
+  public sealed interface Answer {}
+
+  /**
+   * One attempt of a tool call. Answer: {@link Returned} or {@link Failed}.
+   *
+   * @param who the key under which this user's limits and long-term facts are kept
+   */
+  public record CallTool(
+      Tool tool,
+      Map<String, Object> args,
+      String conversationId,
+      String turnId,
+      int index,
+      int attempt,
+      String idempotencyKey,
+      String userId,
+      Map<String, Object> principal,
+      String who,
+      String text,
+      Map<String, Object> metadata)
+      implements Request {}
+
+  /** {@code value} has been through {@link Values#toJson}. */
+  public record Returned(Object value) implements Answer {}
+
+  /**
+   * {@code uncertain}: the call may have taken effect (a timeout, a lost connection, a 5xx, an
+   * unusable result).
+   */
+  public record Failed(String message, boolean uncertain) implements Answer {}
+
+  /**
+   * A call that a model asks for. {@code args} is null if they were cut short or are not a JSON
+   * object.
+   */
+  public record ModelCall(String id, String tool, Map<String, Object> args) {}
+
+  /**
+   * {@code role} is {@code system}, {@code user}, {@code assistant} (which may have {@code calls})
+   * or {@code tool} (which {@code answers} one).
+   */
+  public record Message(String role, String content, List<ModelCall> calls, ModelCall answers) {
+    public Message(String role, String content) {
+      this(role, content, List.of(), null);
+    }
+  }
+
+  /**
+   * One try of one model. Answer: {@link Reply} or {@link Unavailable}.
+   *
+   * @param purpose {@code brain}, {@code router} or {@code verifier}
+   * @param step the number of answers before this one in the round: the stub's place in its script
+   * @param releasable nothing will check or change the text, so a caller that streams may see it as
+   *     it arrives
+   */
+  public record AskModel(
+      Model model,
+      String conversationId,
+      String turnId,
+      String purpose,
+      int step,
+      List<Message> messages,
+      List<Tool> tools,
+      Map<String, Object> outputSchema,
+      boolean releasable)
+      implements Request {}
+
+  public record Usage(long inputTokens, long outputTokens) {}
+
+  /** {@code usage} is null if the provider gave no count. */
+  public record Reply(String text, List<ModelCall> calls, Usage usage) implements Answer {}
+
+  /**
+   * A model, an embedder or an index gave no answer. {@code isTransient}: another try may get one.
+   */
+  public record Unavailable(String message, boolean isTransient, Long retryAfterMs)
+      implements Answer {
+    public Unavailable(String message, boolean isTransient) {
+      this(message, isTransient, null);
+    }
+  }
+
+  /** Search the workflow's knowledge base. Answer: {@link Passages} or {@link Unavailable}. */
+  public record Search(String text, int topK) implements Request {}
+
+  public record Passage(String id, String text, double score) {}
+
+  /** Best first. */
+  public record Passages(List<Passage> passages) implements Answer {}
+
+  /**
+   * Label a text with the classifier that a guardrail's or the router's {@code settings} name.
+   * Answer: {@link Label} or {@link Unavailable}.
+   */
+  public record Classify(Map<String, Object> settings, String text) implements Request {}
+
+  public record Label(String label, double score) implements Answer {}
+
+  /** Wait in real time. Answer: {@link Slept}. */
+  public record Sleep(long durationMs) implements Request {}
+
+  public enum Slept implements Answer {
+    INSTANCE
+  }
+
+  /**
+   * Check a sliding window and add to it, in one atomic step. Answer: {@link Room}.
+   *
+   * <p>There is room if {@code key} has been counted already, or {@code limit} is null, or the
+   * amounts that {@code who} has on {@code counter} later than {@code nowMs - windowMs} add up to
+   * less than {@code limit}. A new key's {@code amount} is then counted, unless it is zero. A
+   * {@code durable} counter is kept in the store, any other in the process.
+   */
+  public record Meter(
+      String who,
+      String counter,
+      String key,
+      long amount,
+      Double limit,
+      long nowMs,
+      long windowMs,
+      boolean durable)
+      implements Request {}
+
+  public record Room(boolean available) implements Answer {}
+
+  /**
+   * Answer: {@link #collect} over the conversation's {@code memory_written} payloads. A null bound
+   * is no bound.
+   */
+  public record ReadTranscript(String conversationId, Integer maxMessages, Long maxChars)
+      implements Request {
+    /** The newest whole exchanges within the bounds. Reads no further. */
+    public Transcript collect(Iterator<Map<String, Object>> newestFirst) {
+      Deque<List<Map<String, Object>>> exchanges = new ArrayDeque<>();
+      long count = 0;
+      long chars = 0;
+      while (newestFirst.hasNext()) {
+        List<Map<String, Object>> exchange = asList(newestFirst.next().get("messages"));
+        count += exchange.size();
+        for (Map<String, Object> message : exchange) {
+          chars += Text.length((String) message.get("content"));
+        }
+        if (over(count, maxMessages) || over(chars, maxChars)) {
+          break;
+        }
+        exchanges.addFirst(exchange);
+      }
+      return new Transcript(exchanges.stream().flatMap(List::stream).toList());
+    }
+
+    private static boolean over(long amount, Number bound) {
+      return bound != null && amount > bound.longValue();
+    }
+  }
+
+  /** Oldest first. */
+  public record Transcript(List<Map<String, Object>> messages) implements Answer {}
+
+  /**
+   * Answer: {@link Facts}, with those of {@code names} that the long-term store holds for {@code
+   * who}.
+   */
+  public record ReadFacts(String who, List<String> names) implements Request {}
+
+  public record Facts(Map<String, Object> values) implements Answer {}
+}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -11,7 +12,11 @@ from agentic.engine.values import Json, JsonObject, loads, render, to_json
 
 
 class Schema:
-    """A draft 2020-12 schema. It resolves no reference outside itself, and `pattern` is RE2."""
+    """A draft 2020-12 schema. It resolves no reference outside itself, and patterns are RE2.
+
+    The loader refuses what does not fit that, but an MCP server's schemas come as they are. A pattern, a
+    `$ref` or a list of `items` that cannot be followed is left for that server to check.
+    """
 
     __slots__ = ("_validator", "document")
 
@@ -19,7 +24,9 @@ class Schema:
         from referencing import Registry
 
         self.document = document
-        self._validator = _validator_class()(document, registry=Registry())
+        # The library would take `$schema` as a cue to switch to its own validator and Python's `re`.
+        rules = {key: rule for key, rule in document.items() if key != "$schema"}
+        self._validator = _validator_class()(rules, registry=Registry())
 
     def fault(self, value: Json) -> str | None:
         """What is wrong with `value`, or None. Of several faults, the first by location and keyword."""
@@ -45,14 +52,52 @@ def _pointer(path: Any) -> str:
 
 
 @cache
+def _regex(source: str) -> Regex | None:
+    import re2
+
+    try:
+        return Regex(source)
+    except re2.error:
+        return None
+
+
+def _matches(source: str, text: str) -> bool:
+    regex = _regex(source)
+    return regex is None or regex.found_in(text)
+
+
+@cache
 def _validator_class() -> Any:
     import jsonschema
+    from referencing.exceptions import Unresolvable
 
-    compiled = cache(Regex)
+    standard: Any = jsonschema.Draft202012Validator.VALIDATORS
 
     def pattern(validator: Any, source: str, value: Json, schema: JsonObject) -> Iterator[Any]:
-        if isinstance(value, str) and not compiled(source).found_in(value):
+        if isinstance(value, str) and not _matches(source, value):
             yield jsonschema.ValidationError("no match")
 
+    def by_pattern(validator: Any, rules: JsonObject, value: Json, schema: JsonObject) -> Iterator[Any]:
+        for key in value if isinstance(value, dict) else ():
+            for source in rules:
+                if _regex(source) and _matches(source, key):
+                    yield from validator.descend(value[key], rules[source], path=key)
+
+    def additional(validator: Any, rule: Json, value: Json, schema: JsonObject) -> Iterator[Any]:
+        if isinstance(value, dict):
+            sources, declared = schema.get("patternProperties", ()), schema.get("properties", {})
+            rest = {key: value[key] for key in value if not any(_matches(source, key) for source in sources)}
+            yield from standard["additionalProperties"](validator, rule, rest, {"properties": declared})
+
+    def items(validator: Any, rule: Json, value: Json, schema: JsonObject) -> Iterator[Any]:
+        if not isinstance(rule, list):
+            yield from standard["items"](validator, rule, value, schema)
+
+    def reference(validator: Any, target: str, value: Json, schema: JsonObject) -> Iterator[Any]:
+        if target == "#" or target.startswith("#/"):
+            with suppress(Unresolvable):
+                yield from standard["$ref"](validator, target, value, schema)
+
     extend: Any = jsonschema.validators.extend
-    return extend(jsonschema.Draft202012Validator, {"pattern": pattern})
+    keywords = {"pattern": pattern, "patternProperties": by_pattern, "additionalProperties": additional}
+    return extend(jsonschema.Draft202012Validator, {**keywords, "items": items, "$ref": reference})

@@ -46,7 +46,8 @@ def loads(data: bytes | str) -> Json:
         except orjson.JSONDecodeError:
             pass  # orjson also refuses lone surrogates
     try:
-        return json.loads(data, parse_constant=_finite, parse_float=_finite)
+        # Given bytes, the standard parser would also take a byte order mark, or UTF-16.
+        return json.loads(data.decode("utf-8", "surrogatepass"), parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise NotJson("is nested too deeply") from None
 

@@ -9,6 +9,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.function.Predicate;
@@ -59,7 +60,7 @@ final class SchemaWalk {
       checkNumber(number);
     } else if (value instanceof String text) {
       checkSize("Length", Text.length(text));
-      check("pattern", source -> root.matches((String) source, text));
+      check("pattern", source -> root.matches((String) source, text).orElse(true));
     } else if (value instanceof List) {
       checkArray(asList(value));
     } else if (value instanceof Map) {
@@ -91,8 +92,8 @@ final class SchemaWalk {
   }
 
   private void checkCombinations() {
-    for (String keyword : List.of("$ref", "$dynamicRef")) {
-      check(keyword, reference -> follow((String) reference));
+    if (schema.has("$ref")) {
+      include(root.resolve(schema.string("$ref")));
     }
     asList(schema.get("allOf")).forEach(this::include);
     check("anyOf", options -> passed(options) >= 1);
@@ -101,12 +102,6 @@ final class SchemaWalk {
     if (schema.has("if")) {
       include(schema.get(passed(List.of(schema.get("if"))) == 1 ? "then" : "else"));
     }
-  }
-
-  private boolean follow(String reference) {
-    Object rules = root.resolve(reference);
-    include(rules);
-    return rules != null;
   }
 
   private void checkNumber(Number number) {
@@ -132,7 +127,7 @@ final class SchemaWalk {
     for (int i = 0; i < items.size(); i++) {
       if (i < prefix.size()) {
         descend(prefix.get(i), i, items.get(i));
-      } else {
+      } else if (!(schema.get("items") instanceof List)) {
         checkExtra("items", i, items.get(i));
       }
     }
@@ -182,10 +177,11 @@ final class SchemaWalk {
       descend(schema.block("properties").get(key), key, member);
     }
     for (Map.Entry<String, Object> pattern : schema.block("patternProperties").map().entrySet()) {
-      if (root.matches(pattern.getKey(), key)) {
+      Optional<Boolean> found = root.matches(pattern.getKey(), key);
+      if (found.orElse(false)) {
         descend(pattern.getValue(), key, member);
-        declared = true;
       }
+      declared |= found.orElse(true);
     }
     if (!declared) {
       checkExtra("additionalProperties", key, member);

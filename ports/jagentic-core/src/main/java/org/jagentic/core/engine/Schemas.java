@@ -2,14 +2,14 @@ package org.jagentic.core.engine;
 
 import static org.jagentic.core.json.Json.object;
 
+import com.google.re2j.PatternSyntaxException;
 import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import org.jagentic.core.engine.SchemaWalk.Fault;
 import org.jagentic.core.engine.Text.Regex;
@@ -22,11 +22,15 @@ public final class Schemas {
   private Schemas() {}
 
   /**
-   * A draft 2020-12 schema. It resolves no reference outside itself, and {@code pattern} is RE2.
+   * A draft 2020-12 schema. It resolves no reference outside itself, and patterns are RE2.
+   *
+   * <p>The loader refuses what does not fit that, but an MCP server's schemas come as they are. A
+   * pattern, a {@code $ref} or a list of {@code items} that cannot be followed is left for that
+   * server to check.
    */
   public static final class Schema {
     private final Map<String, Object> document;
-    private final Map<String, Regex> patterns = new ConcurrentHashMap<>();
+    private final Map<String, Optional<Regex>> patterns = new ConcurrentHashMap<>();
 
     public Schema(Map<String, Object> document) {
       this.document = document;
@@ -65,20 +69,19 @@ public final class Schemas {
       return fault(value);
     }
 
-    boolean matches(String pattern, String text) {
-      return patterns.computeIfAbsent(pattern, Regex::new).foundIn(text);
+    /** Whether the pattern is found in the text; empty if it is not RE2. */
+    Optional<Boolean> matches(String pattern, String text) {
+      return patterns.computeIfAbsent(pattern, Schemas::regex).map(regex -> regex.foundIn(text));
     }
 
-    /** What {@code #}, {@code #/a/pointer} or {@code #anchor} names, or null. */
+    /** What {@code #} or {@code #/a/pointer} names, or null. */
     Object resolve(String reference) {
-      if (!reference.startsWith("#")) {
+      if (!reference.equals("#") && !reference.startsWith("#/")) {
         return null;
       }
-      String fragment =
-          URLDecoder.decode(reference.substring(1).replace("+", "%2B"), StandardCharsets.UTF_8);
-      if (!fragment.isEmpty() && !fragment.startsWith("/")) {
-        return anchored(document, fragment);
-      }
+      // URLDecoder reads forms: it takes a plus for a space, and refuses a stray percent sign.
+      String escaped = reference.replaceAll("%(?!\\p{XDigit}{2})", "%25").replace("+", "%2B");
+      String fragment = URLDecoder.decode(escaped, StandardCharsets.UTF_8);
       Object node = document;
       String[] tokens = fragment.split("/", -1);
       for (int i = 1; i < tokens.length; i++) {
@@ -88,26 +91,19 @@ public final class Schemas {
     }
   }
 
+  private static Optional<Regex> regex(String source) {
+    try {
+      return Optional.of(new Regex(source));
+    } catch (PatternSyntaxException e) {
+      return Optional.empty();
+    }
+  }
+
   private static Object child(Object node, String token) {
     if (node instanceof List<?> items && token.matches("[0-9]{1,9}")) {
       int index = Integer.parseInt(token);
       return index < items.size() ? items.get(index) : null;
     }
     return node instanceof Map<?, ?> members ? members.get(token) : null;
-  }
-
-  private static Object anchored(Object node, String name) {
-    Collection<?> children = node instanceof List<?> items ? items : List.of();
-    if (node instanceof Map<?, ?> members) {
-      if (name.equals(members.get("$anchor")) || name.equals(members.get("$dynamicAnchor"))) {
-        return node;
-      }
-      children = members.values();
-    }
-    return children.stream()
-        .map(child -> anchored(child, name))
-        .filter(Objects::nonNull)
-        .findFirst()
-        .orElse(null);
   }
 }

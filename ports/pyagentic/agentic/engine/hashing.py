@@ -14,7 +14,7 @@ _TOKEN = re.compile(r"[a-z0-9]+")
 
 def embed(text: str, dim: int) -> list[float]:
     """Token counts by hash, scaled to length 1. A text with no tokens gives zeros."""
-    counts = _counts(text, dim)
+    counts = count_tokens(text, dim)
     length = math.sqrt(_squared_length(counts)) or 1.0
     return [counts[slot] / length for slot in range(dim)]
 
@@ -35,14 +35,14 @@ class HashingIndex:
         self._postings: dict[int, list[tuple[str, int]]] = {}
         self._squared_lengths: dict[str, int] = {}
         for id_, text in self.texts.items():
-            counts = _counts(text, dim)
+            counts = count_tokens(text, dim)
             self._squared_lengths[id_] = _squared_length(counts)
             for slot, count in counts.items():
                 self._postings.setdefault(slot, []).append((id_, count))
 
     def search(self, text: str, top_k: int) -> list[tuple[str, float]]:
         """Ids and cosines, best first, then by id in code point order."""
-        query = _counts(text, self._dim)
+        query = count_tokens(text, self._dim)
         dots = dict.fromkeys(self.texts, 0)
         for slot, weight in query.items():
             for id_, count in self._postings.get(slot, ()):
@@ -55,7 +55,7 @@ class HashingIndex:
         return sorted(scores, key=lambda score: -score[1])[:top_k]
 
 
-def _counts(text: str, dim: int) -> Counter[int]:
+def count_tokens(text: str, dim: int) -> Counter[int]:
     return Counter(_fnv1a(token) % dim for token in _TOKEN.findall(fold(text)))
 
 

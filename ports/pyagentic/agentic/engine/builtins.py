@@ -36,13 +36,17 @@ def of_path(path: JsonObject, paths: Mapping[str, JsonObject]) -> Iterator[Tool]
         yield _tool("write_todos", "todos", "Replace your plan with this whole list.", Schema(_TODOS), {})
 
 
-def answer(tool: Tool, args: JsonObject) -> tuple[Json, JsonObject | None]:
-    """The call's result, and the keys of the conversation's state that it sets."""
+def result(tool: Tool) -> Json:
     if tool.kind == "handoff":
-        return f"transferred to {tool.settings['path']}", {"active_path": tool.settings["path"]}
-    if tool.kind == "todos":
-        return "plan updated", {"todos": copy(args["todos"])}
-    return copy(tool.settings.get("value")), None
+        return f"transferred to {tool.settings['path']}"
+    return "plan updated" if tool.kind == "todos" else copy(tool.settings.get("value"))
+
+
+def state_change(tool: Tool, args: JsonObject) -> JsonObject | None:
+    """The keys of the conversation's state that a successful call sets."""
+    if tool.kind == "handoff":
+        return {"active_path": tool.settings["path"]}
+    return {"todos": copy(args["todos"])} if tool.kind == "todos" else None
 
 
 def _tool(id_: str, kind: str, description: str, parameters: Schema | None, settings: JsonObject) -> Tool:

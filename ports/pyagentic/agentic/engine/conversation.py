@@ -60,13 +60,13 @@ class Conversation:
     def apply(self, turn_id: str, event: JsonObject) -> None:
         self.next_sequence = event["sequence"] + 1
         type_ = event["type"]
+        if self.derived and self.derived[0]["turn_id"] == turn_id:
+            del self.derived[0]
         if type_ in STOPS:
             self.unfinished = None
             self.derived += event["payload"].get("derived", ())
         elif type_ in PROGRESS:
             self.unfinished = turn_id
-            if self.derived and self.derived[0]["turn_id"] == turn_id:
-                del self.derived[0]
             if fold := _FOLDS.get(type_):
                 fold(self, event["payload"])
 
@@ -74,8 +74,9 @@ class Conversation:
         self.turn_count += 1
         if self.owner is None:
             self.owner = {key: payload[key] for key in ("user_id", "principal") if key in payload}
-        if (event_time_ms := payload.get("event_time_ms")) is not None:
-            self.facets["watermark_ms"] = max(event_time_ms, self.facets.get("watermark_ms", event_time_ms))
+        if "event_time_ms" in payload:
+            watermark_ms = self.facets.setdefault("watermark_ms", payload["event_time_ms"])
+            self.facets["watermark_ms"] = max(watermark_ms, payload["event_time_ms"])
 
     def _timer_scheduled(self, payload: JsonObject) -> None:
         self.timers[payload["timer_id"]] = payload

@@ -39,6 +39,7 @@ class Refusal(Exception):
 
 @dataclass(slots=True)
 class Delivery:
+    conversation_id: str
     turn_id: str
     #: The payload of `turn_received`. For a signal, it says who sent it.
     received: JsonObject
@@ -54,14 +55,14 @@ def parse(turn: object, plan: Plan, limits: InputLimits) -> Delivery:
     if not _KNOWN.issuperset(turn):
         unknown = next(str(key) for key in turn if key not in _KNOWN)
         raise _invalid(f"unknown field '{unknown[:80]}'; a turn has {', '.join(_FIELDS)}")
-    _identifier("conversation_id", turn.get("conversation_id"), limits)
+    conversation_id = _identifier("conversation_id", turn.get("conversation_id"), limits)
     turn_id = _identifier("turn_id", turn.get("turn_id"), limits)
     text, metadata, signal = _content(turn, limits)
     if "\0" in turn_id:
         raise _invalid("turn_id must not contain NUL")
     if signal is None and turn_id.startswith(SYSTEM_PREFIX):
         raise _invalid(f"a turn_id that starts with '{SYSTEM_PREFIX}' is reserved; choose another")
-    received = {"turn_id": turn_id, "text": text, "user_id": "anonymous", "metadata": metadata}
+    received: JsonObject = {"turn_id": turn_id, "text": text, "user_id": "anonymous", "metadata": metadata}
     if turn.get("user_id") not in (None, ""):
         received["user_id"] = _identifier("user_id", turn["user_id"], limits)
     question = None if signal is None else _question(signal.pop("question", None))
@@ -73,7 +74,7 @@ def parse(turn: object, plan: Plan, limits: InputLimits) -> Delivery:
     if redactor := plan.policies.redactor:
         received.update(text=redactor.clean(text), metadata=redactor.clean(metadata))
         signal = redactor.clean(signal)
-    return Delivery(turn_id, received, signal, question)
+    return Delivery(conversation_id, turn_id, received, signal, question)
 
 
 def system_turn(turn_id: str, text: str, owner: JsonObject | None) -> JsonObject:
@@ -114,9 +115,8 @@ def _content(turn: Mapping[str, Any], limits: InputLimits) -> tuple[str, JsonObj
         signal = _object("signal", signal, limits)
         size += len(dumps(signal))
     if size > limits.max_turn_bytes:
-        raise _invalid(
-            f"text, metadata and signal are larger than the limit of {limits.max_turn_bytes} bytes (max_turn_bytes)"
-        )
+        limit = f"{limits.max_turn_bytes} bytes (max_turn_bytes)"
+        raise _invalid(f"text, metadata and signal are larger than the limit of {limit}")
     return str(text), metadata or {}, signal
 
 

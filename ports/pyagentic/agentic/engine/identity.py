@@ -13,6 +13,6 @@ def idempotency_key(conversation_id: str, turn_id: str, index: int | str) -> str
 
 
 def who(user_id: str, tenant: str | None = None) -> str:
-    """The key of a user's limits and facts: `USER` or `TENANT/USER`, with `%` and `/` escaped in each part."""
+    """The key of a user's limits and facts: `USER` or `TENANT/USER`, with `%` and `/` escaped in each."""
     parts = (user_id,) if tenant is None else (tenant, user_id)
     return "/".join(part.replace("%", "%25").replace("/", "%2F") for part in parts)

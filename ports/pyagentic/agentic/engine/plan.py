@@ -23,7 +23,7 @@ NON_IDEMPOTENT = "non_idempotent"
 
 @dataclass(frozen=True, slots=True)
 class Tool:
-    """`kind` is a document's tool kind, `inproc` or `a2a` for a peer, or `handoff` or `todos` for a built-in."""
+    """`kind` is a document's tool kind, `inproc` or `a2a` for a peer, or a built-in: `handoff`, `todos`."""
 
     id: str
     kind: str

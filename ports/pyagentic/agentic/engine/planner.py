@@ -127,7 +127,7 @@ def _path(
 
 def _verifier(path: JsonObject, agent: JsonObject) -> Verifier:
     default = {"kind": "none" if path.get("brain") == "llm" else "prefix"}
-    block = path.get("verifier", agent.get("verifier", default))
+    block = {"verifier": default, **agent, **path}["verifier"]
     pattern = Regex(block["pattern"]) if "pattern" in block else None
     verifier = Verifier(
         block.get("kind", "prefix"), pattern, _schema(block.get("schema")), block.get("prompt", "")
@@ -184,7 +184,7 @@ def _models(llm: JsonObject | None) -> tuple[Model, ...]:
 
 
 def _fallback(llm: JsonObject, block: JsonObject) -> JsonObject:
-    """A fallback inherits the main model's settings, but its address and key only if it is on the same server."""
+    """A fallback inherits the main model's settings, but its address and key only on the same server."""
     server = ("provider", "base_url")
     same_server = all(block.get(key, llm.get(key)) == llm.get(key) for key in server)
     private = ("fallbacks",) if same_server else ("fallbacks", "base_url", "api_key", "auth", "script")
@@ -267,7 +267,7 @@ def _context(block: JsonObject) -> Context:
 def _saga_step(block: JsonObject, tools: Mapping[str, Tool]) -> SagaStep:
     id_ = block["tool"]
     undo = block.get("compensate_with") or (tools[id_].compensation if id_ in tools else None)
-    return SagaStep(block.get("name", id_), id_, block.get("args", {}), undo)
+    return SagaStep(block.get("name") or id_, id_, block.get("args", {}), undo)
 
 
 def _timer(block: JsonObject) -> Timer:

@@ -40,7 +40,7 @@ class Returned:
 
 @dataclass(frozen=True, slots=True)
 class Failed:
-    """`uncertain`: the call may have taken effect (a timeout, a lost connection, a 5xx, an unusable result)."""
+    """`uncertain`: the call may have taken effect (timeout, lost connection, 5xx, unusable result)."""
 
     message: str
     uncertain: bool = False

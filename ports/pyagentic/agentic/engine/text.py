@@ -19,7 +19,7 @@ def words(text: str) -> tuple[str, ...]:
 
 
 def utf8(text: str) -> bytes:
-    """UTF-8 in which a lone surrogate takes three bytes of its own, so that no two texts share an encoding."""
+    """UTF-8 in which a lone surrogate takes three bytes of its own, so no two texts share an encoding."""
     return text.encode("utf-8", "surrogatepass")
 
 

@@ -1,0 +1,71 @@
+"""`policies.limits`. Each charge has a key that follows from the log, so a replay counts nothing twice."""
+
+from __future__ import annotations
+
+from agentic.engine.requests import Meter
+from agentic.engine.run import Failure, Run
+from agentic.engine.values import JsonObject, render
+
+_MINUTE_MS = 60_000
+_DAY_MS = 86_400_000
+
+
+def require_switched_on(run: Run) -> None:
+    if run.plan.policies.limits.kill_switch:
+        raise _exceeded(run, {"limit": "kill_switch"})
+
+
+def before_turn(run: Run) -> None:
+    limits, record = run.plan.policies.limits, run.record
+    if record.all("limit_exceeded") and not record.all("routed"):
+        raise _exceeded(run, record.all("limit_exceeded")[-1])
+    if (limits.kill_switch or limits.turns_per_minute is not None) and run.just_after("turn_received"):
+        require_switched_on(run)
+        if not _has_room(run, "turns", "turn", 1, limits.turns_per_minute, _MINUTE_MS):
+            raise _exceeded(run, {"limit": "turns_per_minute", "max": limits.turns_per_minute})
+
+
+def before_tool(run: Run, tool_id: str, *, counts: bool) -> None:
+    require_switched_on(run)
+    quota = run.plan.policies.limits.tool_calls_per_day.get(tool_id)
+    if quota is not None and not _has_room(run, f"tool:{tool_id}", f"{run.next_index}", int(counts), quota):
+        raise _exceeded(run, {"limit": "tool_calls_per_day", "tool": tool_id, "max": quota})
+
+
+def before_model(run: Run, index: int) -> None:
+    require_switched_on(run)
+    limits = run.plan.policies.limits
+    tokens, cost = limits.tokens_per_day, limits.cost_per_day
+    if tokens is not None and not _has_room(run, "tokens", f"budget:{index}", 0, tokens):
+        raise _exceeded(run, {"limit": "tokens_per_day", "max": tokens})
+    if cost is not None and limits.cost_per_1k_tokens > 0:
+        affordable = cost * 1000 / limits.cost_per_1k_tokens
+        if not _has_room(run, "tokens", f"cost:{index}", 0, affordable):
+            raise _exceeded(run, {"limit": "cost_per_day", "max": cost})
+
+
+def after_model(run: Run, answer: JsonObject) -> None:
+    """Count an answer's tokens, unless the turn has gone past it, by which time they were counted."""
+    step = run.record.latest_step() if "tokens" in answer else None
+    if step is not None and step["payload"] is answer:
+        name = f"model:{answer['index']}"
+        meter = Meter(
+            run.who, "tokens", run.key(name), answer["tokens"], None, step["timestamp"], _DAY_MS, True
+        )
+        run.ask(("meter", "tokens", name), lambda: meter)
+
+
+def _has_room(
+    run: Run, counter: str, name: str, amount: int, limit: float | None, window_ms: int = _DAY_MS
+) -> bool:
+    daily = window_ms == _DAY_MS
+    meter = Meter(run.who, counter, run.key(name), amount, limit, run.desk.now_ms, window_ms, daily)
+    return bool(run.ask(("meter", counter, name), lambda: meter))
+
+
+def _exceeded(run: Run, about: JsonObject) -> Failure:
+    name = about["limit"] + (f".{about['tool']}" if "tool" in about else "")
+    message = f"policies.limits.{name} is on"
+    if "max" in about:
+        message = f"'{run.who}' has reached policies.limits.{name}, which is {render(about['max'])}"
+    return run.refuse("limit_exceeded", {**about, "who": run.who}, message)

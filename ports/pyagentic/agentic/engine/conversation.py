@@ -75,8 +75,9 @@ class Conversation:
         if self.owner is None:
             self.owner = {key: payload[key] for key in ("user_id", "principal") if key in payload}
         if "event_time_ms" in payload:
-            watermark_ms = self.facets.setdefault("watermark_ms", payload["event_time_ms"])
-            self.facets["watermark_ms"] = max(watermark_ms, payload["event_time_ms"])
+            event_time_ms: int = payload["event_time_ms"]
+            if event_time_ms >= self.facets.get("watermark_ms", event_time_ms):
+                self.facets["watermark_ms"] = event_time_ms
 
     def _timer_scheduled(self, payload: JsonObject) -> None:
         self.timers[payload["timer_id"]] = payload

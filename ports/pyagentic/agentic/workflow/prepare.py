@@ -49,7 +49,10 @@ class _Scope:
 
 
 def prepare_file(path: str, tools: Mapping[str, Any] | None) -> Prepared:
-    return prepare(files.parse(files.read_text(path), path), tools, path)
+    tree = files.parse(files.read_text(path), path)
+    if tree.root is None:
+        raise ValidationError(f"{path}:1: the file is empty; a workflow needs at least agent.paths")
+    return prepare(tree, tools, path)
 
 
 def prepare(tree: Tree, tools: Mapping[str, Any] | None, file: str | None = None) -> Prepared:
@@ -128,6 +131,8 @@ def _inline_peers(document: Document, scope: _Scope, problems: Problems) -> None
             peer.setdefault("transport", "inproc")
             try:
                 peer["workflow"] = _peer_workflow(peer["workflow"], key, scope, problems)
+                if isinstance(described := peer["workflow"].get("agent", {}).get("x-description"), str):
+                    peer.setdefault("description", described)
             except ValidationError as error:
                 problems.add_all(key, error.problems)
 

@@ -16,7 +16,7 @@ from agentic.workflow.shape import well_shaped
 Skill = dict[str, Any]
 
 SKILL_FILE = "SKILL.md"
-_FRONT_MATTER = re.compile(r"(---[ \t]*\n.*?)^---[ \t]*$", re.S | re.M)
+_FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?)^---[ \t]*$", re.S | re.M)
 
 
 def inline_skills(document: dict[str, Any], absolute: Callable[[str], str], problems: Problems) -> None:
@@ -68,7 +68,9 @@ def _skill_files(path: str) -> list[str]:
 def _read(file: str) -> Skill:
     text = files.read_text(file)
     front = _FRONT_MATTER.match(text)
-    if front is None and text.startswith("---"):
+    if not text.strip():
+        raise ValidationError(f"{file}:1: the file is empty")
+    if front is None and text.lstrip().startswith("---"):
         raise ValidationError(f"{file}:1: the front matter is not closed; end it with a line of ---")
     problems = Problems(files.parse(front[1] if front else "", file), file)
     header = plain_copy(problems.tree.root or {}, problems)

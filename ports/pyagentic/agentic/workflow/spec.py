@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentic.errors import ValidationError
@@ -20,6 +20,9 @@ class AgentSpec:
     `document` is plain JSON that needs no other workflow or skill file, and `functions` holds the Python
     function of each `kind: function` tool. `notes` names the settings that another setting switches off.
     """
+
+    #: Called with each result that a built-in runtime returns for this workflow.
+    observer: Callable[[dict[str, Any]], None] | None = None
 
     def __init__(self, document: Mapping[str, Any], tools: Mapping[str, Any] | None = None) -> None:
         self._adopt(prepare(Tree(document), tools))

@@ -11,7 +11,17 @@ from typing import Any
 
 import yaml
 
-from agentic.workflow.tree import Key, Mark, MarkedDict, MarkedList, Tree, Unreadable, check_depth, parse_int
+from agentic.workflow.tree import (
+    MAX_DEPTH,
+    Key,
+    Mark,
+    MarkedDict,
+    MarkedList,
+    Tree,
+    Unreadable,
+    check_depth,
+    parse_int,
+)
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -28,6 +38,14 @@ _NUMBER = re.compile(
 _CORE = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", _CORE + "str"}
 _TAGS = {None, *_TEXT_TAGS, *(_CORE + name for name in ("null", "bool", "int", "float", "map", "seq"))}
+
+_SLIPS = (
+    (r"^ *\t", "indent with spaces, not tabs"),
+    (r"^```", "remove the ``` lines around the workflow"),
+    ("\u00a0", "there is a no-break space near here, as web pages have; type a plain space"),
+    (r"^\s*//", "a comment starts with #"),
+    (r": [^\"'\[{]*: ", "quote text that has a colon in it"),
+)
 
 # Merging copies entries, so unlike a plain alias it costs time before the size limit is checked.
 _MAX_MERGED_ENTRIES = 1_000_000
@@ -50,11 +68,14 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
     reason = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         reason += f" ({error.context} that starts on line {error.context_mark.line + 1})"
-    if any(re.match(r" *\t", written) for written in text.split("\n")[line : line + 1]):
-        reason += "; indent with spaces, not tabs"
-    elif "escape" in reason:
-        reason += "; put text that has backslashes in single quotes"
-    return Unreadable(line + 1, reason)
+    if "nesting depth" in reason:
+        return Unreadable(line + 1, f"nested more than {MAX_DEPTH} levels deep")
+    if "escape" in reason:
+        return Unreadable(line + 1, f"{reason}; put text that has backslashes in single quotes")
+    # The parser may notice only on the line after the slip.
+    near = "\n".join(text.split("\n")[max(line - 1, 0) : line + 1])
+    hint = next((f"; {hint}" for sign, hint in _SLIPS if re.search(sign, near, re.M)), "")
+    return Unreadable(line + 1, reason + hint)
 
 
 class _Reader:

@@ -1,0 +1,74 @@
+package org.jagentic.core;
+
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import java.util.concurrent.CompletableFuture;
+import org.jagentic.core.runtime.Listener;
+import org.jagentic.core.tools.ToolProvider;
+
+/**
+ * A runtime as Python sees it: JSON text in, ASCII JSON text out.
+ *
+ * <p>Every method may be called from any thread. A failure is an {@link AgenticException}, thrown
+ * or in the future. A future of {@code null} stands for no answer.
+ */
+public interface JsonRuntime extends AutoCloseable {
+  /** Makes a validated workflow live, and returns the list of warnings about it. */
+  String deploy(String document);
+
+  /**
+   * Accepts a turn or a signal behind the earlier ones of its conversation, and answers with its
+   * result. Blocks while the runtime holds as many deliveries as it may.
+   */
+  CompletableFuture<String> submit(String turn, Listener listener);
+
+  default CompletableFuture<String> submit(String turn) {
+    return submit(turn, Listener.NONE);
+  }
+
+  /** The conversation's whole log. */
+  CompletableFuture<String> events(String conversationId);
+
+  /** The first {@code limit} conversation ids after {@code after}, which may be null. */
+  CompletableFuture<String> conversations(int limit, String after);
+
+  /** The suspended turns, each with what it waits for. */
+  CompletableFuture<String> pending();
+
+  /** Finishes every turn that a crash left running, and answers with their results. */
+  CompletableFuture<String> recover();
+
+  /** Erases a conversation and those of its in-process peers. */
+  CompletableFuture<String> forget(String conversationId);
+
+  /** Merges an object of facts into what is known about a user. */
+  CompletableFuture<String> remember(String user, String facts);
+
+  /** The object of facts known about a user. */
+  CompletableFuture<String> facts(String user);
+
+  /** Moves the clock of a runtime that was given the option {@code now_ms}. */
+  void setTime(long nowMs);
+
+  /**
+   * Done when the wake timers that are due have fired. A runtime that cannot tell says so at once.
+   */
+  default CompletableFuture<String> fireDueTimers() {
+    return completedFuture(null);
+  }
+
+  /** Lets calls in flight finish, drops everything but the log, and starts again. */
+  void restart();
+
+  /** Says who runs the next workflow's function tools. A runtime that refuses them ignores this. */
+  default void bindFunctions(ToolProvider functions) {}
+
+  /** Arms a fixture's {@code crash_at} for the next delivery; see {@code stores.CrashingStore}. */
+  default void crashAt(String point) {
+    throw AgenticException.state("this runtime cannot inject crashes");
+  }
+
+  /** Lets calls in flight finish and releases everything. May be called again. */
+  @Override
+  void close();
+}

@@ -1,0 +1,302 @@
+package org.jagentic.core;
+
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.BiFunction;
+import java.util.function.Supplier;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.engine.Plan;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.runtime.Deployment;
+import org.jagentic.core.runtime.Dispatcher;
+import org.jagentic.core.runtime.Driver;
+import org.jagentic.core.runtime.Environment;
+import org.jagentic.core.runtime.Gate;
+import org.jagentic.core.runtime.Lanes;
+import org.jagentic.core.runtime.Listener;
+import org.jagentic.core.runtime.WakeTimers;
+import org.jagentic.core.runtime.World;
+import org.jagentic.core.stores.CrashingStore;
+import org.jagentic.core.stores.Store;
+import org.jagentic.core.stores.Stores;
+import org.jagentic.core.tools.ToolProvider;
+
+/**
+ * Runs a workflow in this JVM: each conversation in order, and conversations side by side.
+ *
+ * <p>It takes the options of the Python runtimes as a JSON object, with {@code now_ms} in place of
+ * a manual clock.
+ */
+public final class LocalRuntime implements JsonRuntime {
+  /** Everything that {@link #restart} throws away. */
+  private record Live(
+      Map<String, Object> document,
+      ToolProvider functions,
+      Deployment deployment,
+      Driver driver,
+      Dispatcher dispatcher) {
+    void close() {
+      dispatcher.close();
+      deployment.close();
+      deployment.environment().close();
+    }
+  }
+
+  private final Map<String, Object> options;
+  private final Supplier<Dispatcher> dispatchers;
+  private final World world = new World();
+  private final Gate gate;
+  private final WakeTimers wakes;
+  private final AtomicReference<Map<String, Object>> crashPoint = new AtomicReference<>();
+
+  /**
+   * A permit for each job that is queued or running. Whoever holds them all may replace {@link
+   * #live}.
+   */
+  private final Semaphore room;
+
+  private final int capacity;
+  private ToolProvider functions;
+  private volatile Live live;
+  private volatile Store store;
+  private volatile boolean closed;
+
+  public LocalRuntime(String options) {
+    this(options, Lanes::new);
+  }
+
+  /**
+   * With another source of order and threads, which is asked for a new dispatcher at each start.
+   */
+  public LocalRuntime(String options, Supplier<Dispatcher> dispatchers) {
+    this.options = Json.parseObject(options);
+    this.dispatchers = dispatchers;
+    Block bounds = new Block(this.options);
+    gate = new Gate(bounds.count("max_in_flight", 2048));
+    capacity = bounds.count("max_queued", 100_000);
+    room = new Semaphore(capacity, true);
+    wakes = new WakeTimers(this::nowMs, untilMs -> store.wakes(untilMs), this::attend);
+  }
+
+  @Override
+  public synchronized void bindFunctions(ToolProvider functions) {
+    this.functions = functions;
+  }
+
+  /** A workflow that cannot be deployed leaves the one before it running. */
+  @Override
+  public synchronized String deploy(String text) {
+    requireOpen();
+    Map<String, Object> document = Json.parseObject(text);
+    List<String> warnings = new ArrayList<>();
+    boolean sameStore =
+        live != null
+            && Stores.settings(document, options).equals(Stores.settings(live.document(), options));
+    Store wanted = sameStore ? store : Stores.open(document, options, warnings::add);
+    try {
+      replace(start(document, functions, wanted), wanted);
+    } finally {
+      if (wanted != store) {
+        wanted.close();
+      }
+    }
+    warnings.addAll(live.deployment().environment().warnings());
+    if (live.deployment().plan().timers().values().stream().anyMatch(Plan.Timer::wake)) {
+      wakes.expect(nowMs());
+    }
+    return Json.write(warnings);
+  }
+
+  @Override
+  public synchronized void restart() {
+    Live before = deployed();
+    replace(start(before.document(), before.functions(), store), store);
+  }
+
+  @Override
+  public synchronized void close() {
+    if (!closed) {
+      wakes.close();
+      closed = true;
+      replace(null, null);
+    }
+  }
+
+  @Override
+  public CompletableFuture<String> submit(String text, Listener listener) {
+    Object turn = Json.parse(text);
+    String id = turn instanceof Map ? Block.of(turn).string("conversation_id", "") : "";
+    Map<String, Object> crash = crashPoint.get() == null ? null : crashPoint.getAndSet(null);
+    return dispatch(
+            id,
+            (now, executor) -> {
+              Store seen = crash == null ? store : new CrashingStore(store, crash);
+              return now.driver().deliver(turn, seen, executor, listener);
+            })
+        .thenApply(
+            outcome -> {
+              if (outcome.wakeAtMs() != null) {
+                wakes.expect(outcome.wakeAtMs());
+              }
+              return Json.write(outcome.result());
+            });
+  }
+
+  @Override
+  public CompletableFuture<String> recover() {
+    List<CompletableFuture<Driver.Outcome>> outcomes =
+        store().needingRecovery().join().stream().map(this::attend).toList();
+    return CompletableFuture.allOf(outcomes.toArray(CompletableFuture<?>[]::new))
+        .thenApply(
+            all ->
+                Json.write(
+                    outcomes.stream().flatMap(done -> done.join().others().stream()).toList()));
+  }
+
+  @Override
+  public CompletableFuture<String> forget(String conversationId) {
+    return dispatch(conversationId, (now, executor) -> store.forget(conversationId))
+        .thenApply(Json::write);
+  }
+
+  @Override
+  public CompletableFuture<String> events(String conversationId) {
+    return store().events(conversationId).thenApply(Json::write);
+  }
+
+  @Override
+  public CompletableFuture<String> conversations(int limit, String after) {
+    return store().conversations(limit, after).thenApply(Json::write);
+  }
+
+  @Override
+  public CompletableFuture<String> pending() {
+    return store().pending().thenApply(Json::write);
+  }
+
+  @Override
+  public CompletableFuture<String> remember(String user, String facts) {
+    return store().remember(user, Json.parseObject(facts)).thenApply(Json::write);
+  }
+
+  @Override
+  public CompletableFuture<String> facts(String user) {
+    return store().facts(user).thenApply(Json::write);
+  }
+
+  @Override
+  public synchronized void setTime(long nowMs) {
+    options.put("now_ms", nowMs);
+    if (live != null) {
+      live.deployment().environment().setTime(nowMs);
+    }
+  }
+
+  @Override
+  public CompletableFuture<String> fireDueTimers() {
+    return wakes.fireDue().thenApply(Json::write);
+  }
+
+  @Override
+  public void crashAt(String point) {
+    crashPoint.set(Json.parseObject(point));
+  }
+
+  private Live start(Map<String, Object> document, ToolProvider bound, Store over) {
+    World outside = over.location() == null ? world : World.at(over.location());
+    Environment environment = new Environment(new HashMap<>(options), outside, bound);
+    Deployment deployment = Deployment.open(document, environment);
+    return new Live(document, bound, deployment, new Driver(deployment), dispatchers.get());
+  }
+
+  /** Lets every job finish, while new ones wait. */
+  private void replace(Live next, Store nextStore) {
+    room.acquireUninterruptibly(capacity);
+    Live before = live;
+    Store storeBefore = store;
+    store = nextStore;
+    live = next;
+    room.release(capacity);
+    if (before != null) {
+      before.close();
+    }
+    if (storeBefore != null && storeBefore != nextStore) {
+      storeBefore.close();
+    }
+  }
+
+  private CompletableFuture<Driver.Outcome> attend(String conversationId) {
+    return dispatch(
+        conversationId,
+        (now, executor) -> now.driver().attend(conversationId, store, executor, Listener.NONE));
+  }
+
+  private <T> CompletableFuture<T> dispatch(
+      String conversationId, BiFunction<Live, Executor, CompletableFuture<T>> work) {
+    room.acquireUninterruptibly();
+    Live now = live;
+    if (now == null) {
+      room.release();
+      return failedFuture(unusable());
+    }
+    CompletableFuture<T> answer = new CompletableFuture<>();
+    Dispatcher.Job job =
+        new Dispatcher.Job() {
+          private T value;
+
+          @Override
+          public CompletableFuture<?> start(Executor executor) {
+            return gate.pass(executor, () -> work.apply(now, executor))
+                .thenAccept(done -> value = done);
+          }
+
+          @Override
+          public void end(Throwable failure) {
+            try {
+              if (failure == null) {
+                answer.complete(value);
+              } else {
+                answer.completeExceptionally(failure);
+              }
+            } finally {
+              room.release();
+            }
+          }
+        };
+    now.dispatcher().dispatch(conversationId, job);
+    return answer;
+  }
+
+  private long nowMs() {
+    Live now = live;
+    return now == null ? 0 : now.deployment().environment().nowMs();
+  }
+
+  private Store store() {
+    return Optional.ofNullable(store).orElseThrow(this::unusable);
+  }
+
+  private Live deployed() {
+    return Optional.ofNullable(live).orElseThrow(this::unusable);
+  }
+
+  private void requireOpen() {
+    if (closed) {
+      throw unusable();
+    }
+  }
+
+  private AgenticException unusable() {
+    return AgenticException.state(
+        closed ? "the runtime is closed" : "the runtime has no workflow; call deploy() first");
+  }
+}

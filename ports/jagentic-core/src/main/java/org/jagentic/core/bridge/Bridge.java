@@ -1,0 +1,230 @@
+package org.jagentic.core.bridge;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.StringJoiner;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.JsonRuntime;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.runtime.Listener;
+import org.jagentic.core.runtime.Secrets;
+import org.jagentic.core.runtime.Threads;
+
+/**
+ * A runtime as a few methods over UTF-8 JSON, for JPype and Py4J alike.
+ *
+ * <p>Java never calls Python. Python numbers each operation with a ticket and waits for it in short
+ * slices, so that Ctrl-C works; whatever Java has to say unasked, Python fetches with {@link
+ * #poll}. No Java thread can therefore be left waiting for the interpreter at exit.
+ */
+public final class Bridge {
+  /** A function tool may ask for these while a restart, which holds the feeder, waits for it. */
+  private static final Set<String> UNORDERED =
+      Set.of("events", "conversations", "pending", "remember", "facts");
+
+  private final JsonRuntime runtime;
+  private final Outbox outbox = new Outbox();
+  private final PythonFunctions functions = new PythonFunctions(outbox);
+  private final Map<Long, CompletableFuture<String>> open = new ConcurrentHashMap<>();
+
+  /** Starts operations in the order they were asked for, and bears the runtime's back pressure. */
+  private final Executor feeder = Threads.pool("bridge", 1);
+
+  private final AtomicInteger backlog = new AtomicInteger();
+  private final AtomicInteger deployments = new AtomicInteger();
+
+  public Bridge(JsonRuntime runtime) {
+    this.runtime = runtime;
+  }
+
+  public JsonRuntime runtime() {
+    return runtime;
+  }
+
+  /** Starts an operation, then does as {@link #awaitAnswer}. */
+  public byte[] call(long ticket, String operation, byte[] body, long waitMs)
+      throws InterruptedException {
+    // A lone turn skips the hop to the feeder when that cannot overtake anything.
+    boolean direct =
+        operation.equals("submit") ? backlog.get() == 0 : UNORDERED.contains(operation);
+    return take(
+        ticket, direct ? start(ticket, operation, body) : feed(ticket, operation, body), waitMs);
+  }
+
+  /** Starts an operation whose answer {@link #awaitAnswer} will fetch. */
+  public void begin(long ticket, String operation, byte[] body) {
+    open.put(ticket, feed(ticket, operation, body));
+  }
+
+  public boolean isDone(long ticket) {
+    return open.get(ticket).isDone();
+  }
+
+  /** The operation's answer, or null if it is still running after {@code waitMs}. */
+  public byte[] awaitAnswer(long ticket, long waitMs) throws InterruptedException {
+    return take(ticket, open.remove(ticket), waitMs);
+  }
+
+  /** Nobody waits for this ticket any more. The operation itself carries on. */
+  public void abandon(long ticket) {
+    open.remove(ticket);
+  }
+
+  /**
+   * Starts an operation without waiting. It ends in a {@code result} message, or in an {@code
+   * error} one, after which {@link #awaitAnswer} throws the error.
+   */
+  public void post(long ticket, String operation, byte[] body) {
+    CompletableFuture<String> answer = feed(ticket, operation, body);
+    answer.whenComplete(
+        (json, failure) -> {
+          if (failure != null) {
+            open.put(ticket, answer);
+          }
+          outbox.put(ticket, failure == null ? "result" : "error", json);
+        });
+  }
+
+  /** The messages that came within {@code waitMs}: answers, stream items and function calls. */
+  public byte[] poll(long waitMs) throws InterruptedException {
+    return outbox.take(waitMs).getBytes(UTF_8);
+  }
+
+  /** Puts an {@code end} message behind all the others. */
+  public void endPolling() {
+    outbox.put(0, "end", "null");
+  }
+
+  /** As {@link Secrets#setEnvironment}, from a JSON object. */
+  public void setEnvironment(byte[] variables) {
+    Map<String, String> environment = new HashMap<>();
+    Json.asMap(Json.parse(variables)).forEach((name, text) -> environment.put(name, (String) text));
+    Secrets.setEnvironment(environment);
+  }
+
+  /** The outcome of a {@code call} message: {@code [value]} or {@code [message, uncertain]}. */
+  public void answer(long call, byte[] outcome) {
+    functions.answer(call, outcome);
+  }
+
+  /** {@code [kind, problems]} for an error that one of these methods threw. */
+  public byte[] describe(Throwable failure) {
+    List<Object> description =
+        failure instanceof AgenticException known
+            ? List.of(known.kind().name(), known.problems())
+            : List.of("STATE", List.of("the JVM runtime failed: " + failure));
+    return Json.write(description).getBytes(UTF_8);
+  }
+
+  private byte[] take(long ticket, CompletableFuture<String> answer, long waitMs)
+      throws InterruptedException {
+    try {
+      String json = answer.get(waitMs, TimeUnit.MILLISECONDS);
+      return (json == null ? "null" : json).getBytes(UTF_8);
+    } catch (TimeoutException stillRunning) {
+      open.put(ticket, answer);
+      return null;
+    } catch (ExecutionException failure) {
+      Throwable cause = AgenticException.unwrap(failure);
+      throw cause instanceof AgenticException known
+          ? known
+          : AgenticException.state("the JVM runtime failed: " + cause, cause);
+    }
+  }
+
+  private CompletableFuture<String> feed(long ticket, String operation, byte[] body) {
+    backlog.incrementAndGet();
+    return CompletableFuture.supplyAsync(
+            () -> {
+              try {
+                return start(ticket, operation, body);
+              } finally {
+                backlog.decrementAndGet();
+              }
+            },
+            feeder)
+        .thenCompose(answer -> answer);
+  }
+
+  private CompletableFuture<String> start(long ticket, String operation, byte[] body) {
+    String json = new String(body, UTF_8);
+    return switch (operation) {
+      case "submit" -> runtime.submit(json);
+      case "submit_many" -> submitLines(json);
+      case "stream" -> runtime.submit(json, streaming(ticket));
+      case "deploy" -> deploy(json);
+      default -> manage(operation, Json.asList(Json.parse(json)));
+    };
+  }
+
+  private CompletableFuture<String> deploy(String document) {
+    runtime.bindFunctions(functions.ofDeployment(deployments.incrementAndGet()));
+    return CompletableFuture.completedFuture(runtime.deploy(document));
+  }
+
+  private CompletableFuture<String> manage(String operation, List<Object> arguments) {
+    Object first = arguments.isEmpty() ? null : arguments.get(0);
+    return switch (operation) {
+      case "events" -> runtime.events((String) first);
+      case "conversations" ->
+          runtime.conversations(((Long) first).intValue(), (String) arguments.get(1));
+      case "pending" -> runtime.pending();
+      case "recover" -> runtime.recover();
+      case "forget" -> runtime.forget((String) first);
+      case "remember" -> runtime.remember((String) first, Json.write(arguments.get(1)));
+      case "facts" -> runtime.facts((String) first);
+      case "set_time" -> after(() -> runtime.setTime((Long) first));
+      case "fire_due_timers" -> runtime.fireDueTimers();
+      case "crash_at" -> after(() -> runtime.crashAt(Json.write(first)));
+      case "restart" -> after(runtime::restart);
+      case "close" -> after(runtime::close);
+      default -> throw new IllegalArgumentException("unknown operation " + operation);
+    };
+  }
+
+  private static CompletableFuture<String> after(Runnable action) {
+    action.run();
+    return CompletableFuture.completedFuture(null);
+  }
+
+  /** One turn a line in, an array of results out. It fails only once every turn has settled. */
+  private CompletableFuture<String> submitLines(String lines) {
+    List<CompletableFuture<String>> results = new ArrayList<>();
+    for (String turn : lines.split("\n")) {
+      results.add(runtime.submit(turn));
+    }
+    return CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new))
+        .thenApply(
+            settled -> {
+              StringJoiner array = new StringJoiner(",", "[", "]");
+              results.forEach(result -> array.add(result.join()));
+              return array.toString();
+            });
+  }
+
+  private Listener streaming(long ticket) {
+    return new Listener() {
+      @Override
+      public void event(Map<String, Object> event) {
+        outbox.put(ticket, "item", Json.write(event));
+      }
+
+      @Override
+      public void text(String piece) {
+        event(Json.object("type", "text", "text", piece));
+      }
+    };
+  }
+}

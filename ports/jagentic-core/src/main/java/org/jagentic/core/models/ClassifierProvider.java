@@ -1,0 +1,6 @@
+package org.jagentic.core.models;
+
+import org.jagentic.core.runtime.Provider;
+
+/** A kind of classifier, selected by a guardrail's or the router's {@code classifier}. */
+public interface ClassifierProvider extends Provider<Classifier> {}

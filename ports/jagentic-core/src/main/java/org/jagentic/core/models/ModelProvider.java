@@ -1,0 +1,6 @@
+package org.jagentic.core.models;
+
+import org.jagentic.core.runtime.Provider;
+
+/** A model provider, selected by {@code llm.provider}. The settings are one model's. */
+public interface ModelProvider extends Provider<Model> {}

@@ -1,0 +1,15 @@
+package org.jagentic.core.runtime;
+
+import java.util.Map;
+
+/** Watches one delivery as it runs. It is called from the runtime's threads and must not block. */
+public interface Listener {
+  /** Nobody is watching, so models need not stream. */
+  Listener NONE = new Listener() {};
+
+  /** An event of the delivery's own turn, once it is stored. */
+  default void event(Map<String, Object> event) {}
+
+  /** A piece of a model's text, when no verifier or guardrail has to see it first. */
+  default void text(String piece) {}
+}

@@ -1,0 +1,133 @@
+package org.jagentic.core.stores;
+
+import static java.util.concurrent.CompletableFuture.failedFuture;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.engine.Conversation;
+import org.jagentic.core.engine.Log;
+import org.jagentic.core.engine.Log.Commit;
+import org.jagentic.core.engine.Log.Segment;
+import org.jagentic.core.engine.Requests.CallTool;
+import org.jagentic.core.json.Json;
+
+/**
+ * Serves one delivery of a conformance fixture, and dies at its {@code crash_at}: the log then
+ * holds exactly the events up to that point, and takes no more.
+ */
+public final class CrashingStore extends ForwardingStore {
+  private static final Set<String> OUTCOMES =
+      Set.of(
+          "tool_called",
+          "tool_failed",
+          "delegated",
+          "compensation_step",
+          "compensation_failed",
+          "unknown_outcome");
+
+  private final String event;
+  private final String call;
+  private final String when;
+  private long remaining;
+  private volatile boolean dead;
+
+  /** The head of each conversation as it was last read or written, to fold a cut commit onto. */
+  private final Map<String, Map<String, Object>> snapshots = new ConcurrentHashMap<>();
+
+  public CrashingStore(Store store, Map<String, Object> point) {
+    super(store);
+    Block block = new Block(point);
+    event = block.string("event");
+    call = block.string("call");
+    when = block.string("when");
+    remaining = block.whole("occurrence", 1);
+  }
+
+  public boolean hasCrashed() {
+    return dead;
+  }
+
+  @Override
+  public CompletableFuture<Read> load(String conversationId, String turnId) {
+    return super.load(conversationId, turnId)
+        .thenApply(
+            read -> {
+              snapshots.put(conversationId, Json.asMap(read.loaded().snapshot()));
+              return read;
+            });
+  }
+
+  @Override
+  public synchronized void beforeCall(CallTool request) {
+    if (dead || (when.equals("before") && request.tool().id().equals(call) && --remaining == 0)) {
+      throw die();
+    }
+  }
+
+  @Override
+  public synchronized CompletableFuture<Long> append(Commit commit, long incarnation) {
+    if (dead) {
+      return failedFuture(die());
+    }
+    long end = cut(commit.segments().stream().flatMap(s -> s.events().stream()).toList());
+    if (end < 0) {
+      snapshots.put(commit.conversationId(), commit.head().snapshot());
+      return super.append(commit, incarnation);
+    }
+    AgenticException crash = die();
+    return super.append(upTo(end, commit), incarnation).thenCompose(stored -> failedFuture(crash));
+  }
+
+  /** The sequence number of the first event that is lost, or -1 if the point is not among these. */
+  private long cut(List<Map<String, Object>> events) {
+    for (int i = 0; i < events.size(); i++) {
+      if (isAtPoint(events.get(i), events.subList(i + 1, events.size())) && --remaining == 0) {
+        boolean kept = when.equals("after") || (call != null && when.equals("before"));
+        return Log.sequence(events.get(i)) + (kept ? 1 : 0);
+      }
+    }
+    return -1;
+  }
+
+  private boolean isAtPoint(Map<String, Object> candidate, List<Map<String, Object>> later) {
+    if (call == null) {
+      return Log.type(candidate).equals(event);
+    }
+    if (!when.equals("before")) {
+      return isOutcome(candidate);
+    }
+    // The engine answers some tools itself. For those, beforeCall never comes.
+    return Log.type(candidate).equals("tool_intent")
+        && call.equals(Log.payload(candidate).get("tool"))
+        && later.stream().anyMatch(this::isOutcome);
+  }
+
+  private boolean isOutcome(Map<String, Object> candidate) {
+    return OUTCOMES.contains(Log.type(candidate))
+        && call.equals(Log.payload(candidate).get("tool"));
+  }
+
+  private Commit upTo(long end, Commit commit) {
+    List<Segment> kept = new ArrayList<>();
+    for (Segment s : commit.segments()) {
+      int count = (int) Math.min(s.events().size(), end - s.sequence());
+      if (count > 0) {
+        kept.add(
+            new Segment(s.turnId(), s.sequence(), s.timestamp(), s.events().subList(0, count)));
+      }
+    }
+    Conversation head = Conversation.restore(snapshots.get(commit.conversationId()));
+    return new Commit(commit.conversationId(), commit.expected(), kept, Indexes.fold(head, kept));
+  }
+
+  private AgenticException die() {
+    dead = true;
+    return AgenticException.state("the runtime crashed where the fixture asked it to");
+  }
+}

@@ -1,0 +1,94 @@
+package org.jagentic.core.stores;
+
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jagentic.core.engine.Log.Commit;
+import org.jagentic.core.engine.Requests.CallTool;
+import org.jagentic.core.engine.Requests.Meter;
+import org.jagentic.core.engine.Requests.ReadTranscript;
+import org.jagentic.core.engine.Requests.Transcript;
+
+/** Passes everything on to another store, for a subclass to change one part. */
+public class ForwardingStore implements Store {
+  private final Store store;
+
+  public ForwardingStore(Store store) {
+    this.store = store;
+  }
+
+  @Override
+  public CompletableFuture<Read> load(String conversationId, String turnId) {
+    return store.load(conversationId, turnId);
+  }
+
+  @Override
+  public CompletableFuture<Long> append(Commit commit, long incarnation) {
+    return store.append(commit, incarnation);
+  }
+
+  @Override
+  public CompletableFuture<List<Map<String, Object>>> events(String conversationId) {
+    return store.events(conversationId);
+  }
+
+  @Override
+  public CompletableFuture<Transcript> transcript(ReadTranscript request) {
+    return store.transcript(request);
+  }
+
+  @Override
+  public CompletableFuture<Boolean> meter(Meter request) {
+    return store.meter(request);
+  }
+
+  @Override
+  public CompletableFuture<Map<String, Object>> facts(String user) {
+    return store.facts(user);
+  }
+
+  @Override
+  public CompletableFuture<Void> remember(String user, Map<String, Object> facts) {
+    return store.remember(user, facts);
+  }
+
+  @Override
+  public CompletableFuture<List<String>> conversations(int limit, String after) {
+    return store.conversations(limit, after);
+  }
+
+  @Override
+  public CompletableFuture<List<Map<String, Object>>> pending() {
+    return store.pending();
+  }
+
+  @Override
+  public CompletableFuture<List<String>> needingRecovery() {
+    return store.needingRecovery();
+  }
+
+  @Override
+  public CompletableFuture<Map<String, Long>> wakes(long untilMs) {
+    return store.wakes(untilMs);
+  }
+
+  @Override
+  public CompletableFuture<Void> forget(String conversationId) {
+    return store.forget(conversationId);
+  }
+
+  @Override
+  public String location() {
+    return store.location();
+  }
+
+  @Override
+  public void beforeCall(CallTool call) {
+    store.beforeCall(call);
+  }
+
+  @Override
+  public void close() {
+    store.close();
+  }
+}

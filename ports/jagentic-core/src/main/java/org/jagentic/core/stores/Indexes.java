@@ -1,0 +1,88 @@
+package org.jagentic.core.stores;
+
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jagentic.core.engine.Conversation;
+import org.jagentic.core.engine.Log;
+import org.jagentic.core.engine.Log.Commit;
+import org.jagentic.core.engine.Log.Segment;
+
+/** What every store derives from segments. */
+public final class Indexes {
+  /** The order of {@link Store#pending}. */
+  public static final Comparator<Map<String, Object>> OLDEST_FIRST =
+      Comparator.<Map<String, Object>>comparingLong(entry -> (Long) entry.get("since_ms"))
+          .thenComparing(entry -> Keys.key((String) entry.get("conversation_id")), Keys.ORDER)
+          .thenComparingLong(entry -> (Long) entry.get("question"));
+
+  private Indexes() {}
+
+  /** The head after these segments. */
+  public static Conversation fold(Conversation head, List<Segment> segments) {
+    for (Segment segment : segments) {
+      segment.events().forEach(event -> head.apply(segment.turnId(), event));
+    }
+    return head;
+  }
+
+  /** The events by turn id. */
+  public static Map<String, List<Map<String, Object>>> turns(List<Segment> segments) {
+    Map<String, List<Map<String, Object>>> turns = new LinkedHashMap<>();
+    for (Segment segment : segments) {
+      turns.computeIfAbsent(segment.turnId(), id -> new ArrayList<>()).addAll(segment.events());
+    }
+    return turns;
+  }
+
+  /** The events as {@link Store#events} shows them. */
+  public static List<Map<String, Object>> events(List<Segment> segments) {
+    List<Map<String, Object>> events = new ArrayList<>();
+    for (Segment segment : segments) {
+      for (Map<String, Object> event : segment.events()) {
+        Map<String, Object> shown = new LinkedHashMap<>(event);
+        shown.put("turn_id", segment.turnId());
+        events.add(shown);
+      }
+    }
+    return events;
+  }
+
+  /** The {@code memory_written} payloads, newest first, of segments that are read on demand. */
+  public static Iterator<Map<String, Object>> memories(Stream<Segment> newestFirst) {
+    return newestFirst
+        .flatMap(segment -> segment.events().stream())
+        .filter(event -> Log.type(event).equals("memory_written"))
+        .map(Log::payload)
+        .iterator();
+  }
+
+  /** By turn id, the entry that a commit leaves among the pending, or null if it takes one out. */
+  public static Map<String, Map<String, Object>> pendingChanges(Commit commit) {
+    Map<String, Map<String, Object>> changes = new LinkedHashMap<>();
+    for (Segment segment : commit.segments()) {
+      for (Map<String, Object> event : segment.events()) {
+        switch (Log.type(event)) {
+          case "turn_resumed" -> changes.put(segment.turnId(), null);
+          case "turn_suspended" -> changes.put(segment.turnId(), entry(commit, segment, event));
+          default -> {}
+        }
+      }
+    }
+    return changes;
+  }
+
+  private static Map<String, Object> entry(
+      Commit commit, Segment segment, Map<String, Object> suspended) {
+    Map<String, Object> entry = new LinkedHashMap<>(Log.payload(suspended));
+    entry.put("conversation_id", commit.conversationId());
+    entry.put("turn_id", segment.turnId());
+    entry.put("question", Log.sequence(suspended));
+    entry.put("since_ms", segment.timestamp());
+    return entry;
+  }
+}

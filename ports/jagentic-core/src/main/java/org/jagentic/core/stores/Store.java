@@ -1,0 +1,81 @@
+package org.jagentic.core.stores;
+
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import org.jagentic.core.engine.Log.Commit;
+import org.jagentic.core.engine.Log.Loaded;
+import org.jagentic.core.engine.Requests.CallTool;
+import org.jagentic.core.engine.Requests.Meter;
+import org.jagentic.core.engine.Requests.ReadTranscript;
+import org.jagentic.core.engine.Requests.Transcript;
+
+/**
+ * Where logs, usage and facts are kept.
+ *
+ * <p>No method waits for a disk or a network: its future does, and fails with an {@link
+ * AgenticException}. A future that is already complete costs the driver no change of thread.
+ * Listings leave out the conversations of in-process peers, which their calling turns drive.
+ */
+public interface Store extends AutoCloseable {
+  /** The incarnation of a conversation that does not exist. */
+  long ABSENT = 0;
+
+  /** {@code incarnation} tells a conversation from one that had its id before {@link #forget}. */
+  record Read(Loaded loaded, long incarnation) {
+    public static final Read EMPTY = new Read(Loaded.EMPTY, ABSENT);
+  }
+
+  /** The head, its unfinished turn and the turn named. */
+  CompletableFuture<Read> load(String conversationId, String turnId);
+
+  /**
+   * Makes the commit durable and answers with the conversation's incarnation, or fails with {@link
+   * Stale}. A commit with no segments is only checked.
+   */
+  CompletableFuture<Long> append(Commit commit, long incarnation);
+
+  /** The whole log. Each event also has its {@code turn_id}. */
+  CompletableFuture<List<Map<String, Object>>> events(String conversationId);
+
+  CompletableFuture<Transcript> transcript(ReadTranscript request);
+
+  /** Whether there was room. */
+  CompletableFuture<Boolean> meter(Meter request);
+
+  /** Everything remembered about one user, by name. */
+  CompletableFuture<Map<String, Object>> facts(String user);
+
+  /** Sets these facts together. A value of null erases one. */
+  CompletableFuture<Void> remember(String user, Map<String, Object> facts);
+
+  /** One page of ids, in the order of their keys. {@code after} may be null. */
+  CompletableFuture<List<String>> conversations(int limit, String after);
+
+  /** The entries of the suspended turns, oldest first. */
+  CompletableFuture<List<Map<String, Object>>> pending();
+
+  /** The conversations with a turn that has not stopped. */
+  CompletableFuture<List<String>> needingRecovery();
+
+  /** The deadline of each conversation that must wake by {@code untilMs}, earliest first. */
+  CompletableFuture<Map<String, Long>> wakes(long untilMs);
+
+  default CompletableFuture<Map<String, Long>> wakes() {
+    return wakes(Long.MAX_VALUE);
+  }
+
+  /** Erases the conversation and those of its peers, all or nothing. */
+  CompletableFuture<Void> forget(String conversationId);
+
+  /** Where a durable store is, without any secret; null for any other. */
+  default String location() {
+    return null;
+  }
+
+  /** The driver is about to make this call. {@link CrashingStore} may die here. */
+  default void beforeCall(CallTool call) {}
+
+  @Override
+  void close();
+}

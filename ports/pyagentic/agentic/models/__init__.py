@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 #: arrives, and is None unless the caller streams. The driver cancels the try at its timeout.
 Model = Callable[["AskModel", Callable[[str], None] | None], Awaitable["Reply | Unavailable"]]
 
-#: `llm.provider` -> `factory(settings, environment) -> Model`, imported and called at deploy for `llm` and for
-#: each of its fallbacks.
+#: `llm.provider` -> `factory(settings, environment) -> Model`, imported and called at deploy for `llm` and
+#: for each of its fallbacks.
 PROVIDERS = {
     "stub": "agentic.models.stub:StubModel",
 }

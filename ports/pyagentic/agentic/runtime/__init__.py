@@ -2,7 +2,8 @@
 
 from agentic.runtime.base import DeployWarning
 from agentic.runtime.contract import Runtime
+from agentic.runtime.local import LocalRuntime
 from agentic.runtime.registry import get_runtime
 from agentic.turn import Turn
 
-__all__ = ["DeployWarning", "Runtime", "Turn", "get_runtime"]
+__all__ = ["DeployWarning", "LocalRuntime", "Runtime", "Turn", "get_runtime"]

@@ -11,10 +11,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from agentic.errors import CapabilityError, RuntimeStateError, ValidationError
+from agentic.errors import CapabilityError, RuntimeStateError, StoreError, ValidationError
 from agentic.runtime import checks
 from agentic.runtime.contract import Result, Runtime
 from agentic.runtime.options import Options
+from agentic.stores import claims
+from agentic.stores.settings import sqlite_files
 from agentic.turn import Turn
 from agentic.workflow import AgentSpec
 
@@ -33,6 +35,9 @@ class BaseRuntime(Runtime):
 
     #: Where the runtime differs from supporting every capability.
     limitations: Mapping[str, str] = {}
+    #: `python` or `java`, and whether that engine runs in this process.
+    engine = "java"
+    in_process = True
     #: False where turns run in a job graph, which a Python function cannot enter.
     runs_python = True
     #: The kinds of `channels` that the runtime serves.
@@ -41,12 +46,12 @@ class BaseRuntime(Runtime):
     def __init__(self, **options: Any) -> None:
         self.options = Options.of(self.name, options, _parameters(type(self)) if options else ())
         self.spec: AgentSpec | None = None
-        self._closed = False
+        self._closed = self._forked = False
         self._lifecycle = threading.RLock()
 
     @abstractmethod
     def _deploy(self, spec: AgentSpec) -> Iterable[str]:
-        """Make a checked workflow live, in place of the last one if any. Returns the runtime's own warnings."""
+        """Make a checked workflow live, in place of any earlier one. Returns the runtime's own warnings."""
 
     @abstractmethod
     def _start(self, turn: Any, listener: Listener | None) -> Future[Result]:
@@ -62,6 +67,10 @@ class BaseRuntime(Runtime):
     def _refusals(self, spec: AgentSpec) -> Iterable[str]:
         """What only this runtime cannot do, each as `key (why)`."""
         return ()
+
+    def _astart(self, turn: Any, listener: Listener | None) -> Future[Result]:
+        """`_start`, called on an event loop that stays free while the turn runs."""
+        return self._start(turn, listener)
 
     def _submit(self, turn: Any) -> Result:
         return self._start(turn, None).result()
@@ -82,6 +91,7 @@ class BaseRuntime(Runtime):
         with self._lifecycle:
             self._require_open()
             spec = self._check(spec)
+            self._claim_files(spec.document)
             notes = [*checks.cautions(spec.document), *self._deploy(spec)]
             self.spec = spec
             notes += self._stranded(spec)
@@ -94,17 +104,32 @@ class BaseRuntime(Runtime):
         refused = [
             *checks.missing_capabilities(spec.document, self.capabilities()),
             *checks.refusals(spec.document, self.runs_python, self.channel_kinds),
+            *checks.retrieval_refusals(spec.document, jvm=self.engine == "java"),
             *self._refusals(spec),
         ]
         if refused:
-            raise CapabilityError(self.name, refused)
+            raise CapabilityError(self.name, dict.fromkeys(refused))
         if unbound := checks.unbound_functions(spec.document, spec.functions):
             raise ValidationError(*unbound)
         return spec
 
     def _stranded(self, spec: AgentSpec) -> list[str]:
         """A warning for each suspended turn that this workflow could not finish."""
-        return []
+        try:
+            if not (pending := self.pending()):
+                return []
+            from agentic.runtime.stranded import stranded
+
+            return list(stranded(spec.document, pending, self.events))
+        except CapabilityError:
+            return []
+        except StoreError as error:  # One damaged conversation must not keep the others from being served.
+            return [f"the suspended turns could not be checked: {error}"]
+
+    def _claim_files(self, document: Mapping[str, Any]) -> None:
+        if self.in_process:
+            library = "sqlite-jdbc" if self.engine == "java" else "sqlite3"
+            claims.claim(self, library, sqlite_files(document, self.options.store_dir))
 
     def submit(self, event: Turn | Mapping[str, Any]) -> Result:
         self._require_deployed()
@@ -120,7 +145,7 @@ class BaseRuntime(Runtime):
         import asyncio
 
         self._require_deployed()
-        future = self._start(_plain(turn), None)
+        future = self._astart(_plain(turn), None)
         return await asyncio.shield(asyncio.wrap_future(future))
 
     def stream(self, turn: Turn | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -146,19 +171,29 @@ class BaseRuntime(Runtime):
             with suppress(RuntimeError):  # The reader's loop has closed; the turn goes on without it.
                 loop.call_soon_threadsafe(items.put_nowait, item)
 
-        future = self._start(_plain(turn), put)
+        future = self._astart(_plain(turn), put)
         future.add_done_callback(lambda _: put(None))
         while (item := await items.get()) is not None:
             yield item
         yield future.result()
 
     def close(self) -> None:
+        if self._forked:  # What it holds is the parent's.
+            return
         with self._lifecycle:
             if not self._closed:
                 self._closed = True
-                self._close()
+                try:
+                    self._close()
+                finally:
+                    claims.release(self)
 
     def _require_open(self) -> None:
+        if self._forked:
+            raise RuntimeStateError(
+                f"runtime {self.name!r} was started before this process forked; "
+                "start one in each process, or use the spawn start method"
+            )
         if self._closed:
             raise RuntimeStateError(f"runtime {self.name!r} is closed; start another with get_runtime()")
 

@@ -63,6 +63,13 @@ def refusals(document: Document, runs_python: bool, channel_kinds: Collection[st
     yield from _store_refusals(document.get("stores", {}))
 
 
+def retrieval_refusals(document: Document, jvm: bool) -> Iterator[str]:
+    from agentic.retrieval.settings import refusals as of_retrieval
+
+    for prefix, workflow in workflows(document):
+        yield from (prefix + refusal for refusal in of_retrieval(workflow, jvm))
+
+
 def _store_refusals(stores: Document) -> Iterator[str]:
     for name, settings in stores.items():
         kind = settings.get("kind", "memory")

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from agentic.errors import RuntimeStateError
 from agentic.runtime.options import Options
 from agentic.runtime.world import World
 
@@ -25,7 +26,12 @@ T = TypeVar("T")
 
 log = logging.getLogger("agentic")
 
+#: The loop on which the current turn was submitted with `asubmit` or `astream`.
+CALLERS_LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar("loop")
+
 _CLEANUP_S = 10
+# Below the 5 s after which common servers drop an idle connection, lest a call be sent into a closing one.
+_KEEP_ALIVE_S = 4
 
 
 class Environment:
@@ -49,6 +55,12 @@ class Environment:
         self._workers: tuple[LoopThread, ThreadPool] | None = None
         self._session: aiohttp.ClientSession | None = None
         self._cleanups: list[Callable[[], Coroutine[Any, Any, object]]] = []
+        self._closing = threading.Lock()
+        self._closed = False
+
+    @property
+    def started(self) -> bool:
+        return self._workers is not None
 
     @property
     def loop(self) -> asyncio.AbstractEventLoop:
@@ -68,6 +80,15 @@ class Environment:
         call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
         return await asyncio.wrap_future(self._started()[1].submit(call))
 
+    async def on_callers_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a user's coroutine on the loop that awaits its turn, if any: their clients are tied to it."""
+        import asyncio
+
+        loop = CALLERS_LOOP.get(None)
+        if loop is None or not loop.is_running():
+            return await coroutine
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
+
     def http(self) -> aiohttp.ClientSession:
         """The shared client, for use on the loop. It keeps no cookies and has no timeout of its own."""
         if self._session is None:
@@ -75,10 +96,12 @@ class Environment:
 
             _allow_open_files(self.options.max_in_flight + 1024)
             self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0),
+                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 timeout=aiohttp.ClientTimeout(),
             )
+            # Otherwise aiohttp sends a GET again when its connection drops. Retries are the workflow's call.
+            self._session._retry_connection = False
             self.defer(self._session.close)
         return self._session
 
@@ -87,17 +110,21 @@ class Environment:
         self._cleanups.append(cleanup)
 
     def close(self) -> None:
-        while self._cleanups:
-            try:
-                self._started()[0].run(self._cleanups.pop()(), _CLEANUP_S)
-            except Exception:
-                log.warning("a connection did not close cleanly", exc_info=True)
-        workers, self._workers = self._workers, None
-        for worker in workers or ():
-            worker.close()
+        with self._closing:
+            while self._cleanups:
+                try:
+                    self._started()[0].run(self._cleanups.pop()(), _CLEANUP_S)
+                except Exception:
+                    log.warning("a connection did not close cleanly", exc_info=True)
+            with self._lock:
+                workers, self._workers, self._closed = self._workers, None, True
+            for worker in workers or ():
+                worker.close()
 
     def _started(self) -> tuple[LoopThread, ThreadPool]:
         with self._lock:
+            if self._closed:
+                raise RuntimeStateError("the runtime was closed before the turn had finished")
             if self._workers is None:
                 from agentic.runtime.workers import LoopThread, ThreadPool
 

@@ -5,8 +5,14 @@ from __future__ import annotations
 import threading
 from collections import Counter
 from collections.abc import Hashable
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+if TYPE_CHECKING:
+    from agentic.stores.base import Store
 
 _by_location: dict[str, World] = {}
+_by_store: WeakKeyDictionary[Store, World] = WeakKeyDictionary()
 
 
 class World:
@@ -15,9 +21,11 @@ class World:
         self._lock = threading.Lock()
 
     @staticmethod
-    def at(location: str) -> World:
-        """The world of a durable store, which outlives the runtimes that come and go over it."""
-        return _by_location.setdefault(location, World())
+    def around(store: Store) -> World:
+        """The world of a store, which outlives the runtimes that come and go over it."""
+        if store.location is None:
+            return _by_store.setdefault(store, World())
+        return _by_location.setdefault(store.location, World())
 
     def count(self, *what: Hashable, by: int = 1) -> int:
         """Add to a counter and return it."""

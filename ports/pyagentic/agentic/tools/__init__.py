@@ -9,7 +9,8 @@ if TYPE_CHECKING:
     from agentic.engine.requests import CallTool
 
 #: Makes one attempt on the runtime's event loop and returns its result, or raises `ToolFailure`. The driver
-#: cancels it at the timeout, converts the result to JSON and checks its size.
+#: cancels it at the timeout, converts the result to JSON and checks its size. A tool or a model that never
+#: awaits may set `instant = True`, and is then called on the turn's own thread.
 Tool = Callable[["CallTool"], Awaitable[Any]]
 
 #: `tools[].kind` -> `factory(settings, environment) -> Tool`, imported and called at deploy.

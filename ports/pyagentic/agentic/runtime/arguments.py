@@ -1,0 +1,40 @@
+"""Checks of what callers pass to a runtime's methods other than `submit`, where the engine does it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from agentic.engine.identity import who
+from agentic.engine.values import JsonObject, NotJson, to_json
+from agentic.errors import ValidationError
+from agentic.runtime.options import Options
+
+
+def conversation_id(value: object) -> str:
+    if not (isinstance(value, str) and value):
+        raise ValidationError(f"conversation_id must be a string that is not empty, not {value!r}")
+    return value
+
+
+def page(limit: object, after: object) -> tuple[int, str | None]:
+    if type(limit) is not int or limit < 1:
+        raise ValidationError(f"limit must be a whole number above 0, not {limit!r}")
+    return limit, None if after is None else conversation_id(after)
+
+
+def owner(user: object) -> str:
+    """The key of a user's facts. `user` is a user id, or a principal if it has a tenant."""
+    subject, tenant = (user.get("subject"), user.get("tenant")) if isinstance(user, Mapping) else (user, None)
+    if not (isinstance(subject, str) and subject and isinstance(tenant, str | None)):
+        raise ValidationError(f"user must be a user id or a principal with a subject, not {user!r}")
+    return who(subject, tenant)
+
+
+def facts(value: object, options: Options) -> JsonObject:
+    if not isinstance(value, Mapping):
+        raise ValidationError(f"facts must be a mapping of names to values, not {type(value).__name__}")
+    try:
+        converted: JsonObject = to_json(value, options.max_turn_bytes, options.max_depth)
+    except NotJson as fault:
+        raise ValidationError(f"facts {fault}") from None
+    return converted

@@ -1,0 +1,153 @@
+"""The default store. It keeps logs encoded, so that nothing a caller holds is shared with them."""
+
+from __future__ import annotations
+
+import heapq
+import itertools
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from agentic.engine.log import Commit, Loaded, Segment
+from agentic.engine.values import Json, JsonObject, copy, dumps, loads
+from agentic.stores.base import ABSENT, Store, Write, memories_of, oldest_first, pending_changes, turns_of
+from agentic.stores.keys import family_of, is_child, key_of
+
+#: Turn id, sequence, timestamp and encoded events.
+_Row = tuple[str, int, int, bytes]
+
+
+@dataclass(slots=True)
+class _Log:
+    incarnation: int
+    next_sequence: int = 0
+    snapshot: bytes = b""
+    unfinished: str | None = None
+    needs_recovery: bool = False
+    wake_at_ms: int | None = None
+    rows: list[_Row] = field(default_factory=list)
+    # Tuples of plain values, which the garbage collector learns to skip.
+    turns: dict[str | None, tuple[_Row, ...]] = field(default_factory=dict)
+
+
+class MemoryStore(Store):
+    def __init__(self) -> None:
+        super().__init__()
+        self._lock = threading.Lock()
+        self._incarnations = itertools.count(ABSENT + 1)
+        self._logs: dict[str, _Log] = {}
+        self._children: dict[str, list[str]] = {}
+        self._pending: dict[str, dict[str, JsonObject]] = {}
+        #: A heap of deadline and conversation. An entry is void once the log's deadline differs.
+        self._wakes: list[tuple[int, str]] = []
+        self._facts: dict[str, JsonObject] = {}
+
+    def load(self, conversation_id: str, turn_id: str | None) -> tuple[Loaded, int]:
+        with self._lock:
+            log = self._logs.get(conversation_id)
+            if log is None:
+                return Loaded(None, {}), ABSENT
+            snapshot, rows = log.snapshot, log.turns.get(turn_id, ())
+            if log.unfinished is not None and log.unfinished != turn_id:
+                rows += log.turns[log.unfinished]
+        turns = turns_of(Segment.decode(*row) for row in rows) if rows else {}
+        return Loaded(loads(snapshot), turns), log.incarnation
+
+    def append(self, writes: Sequence[Write]) -> list[int | None]:
+        with self._lock:
+            return [self._append(write.commit, write.incarnation) for write in writes]
+
+    def _append(self, commit: Commit, incarnation: int) -> int | None:
+        id_, head = commit.conversation_id, commit.head
+        log = self._logs.get(id_)
+        if (incarnation, commit.expected) != ((log.incarnation, log.next_sequence) if log else (ABSENT, 0)):
+            return None
+        if not commit.segments:
+            return incarnation
+        rows = [(s.turn_id, s.sequence, s.timestamp, _compact(s.encode())) for s in commit.segments]
+        log = log or self._create(id_)
+        log.snapshot = _compact(dumps(head.snapshot()))
+        log.next_sequence, log.unfinished = head.next_sequence, head.unfinished
+        log.rows += rows
+        for row in rows:
+            log.turns[row[0]] = (*log.turns.get(row[0], ()), row)
+        if not is_child(id_):
+            self._index(log, commit)
+        return log.incarnation
+
+    def _create(self, conversation_id: str) -> _Log:
+        if is_child(conversation_id):
+            self._children.setdefault(family_of(conversation_id), []).append(conversation_id)
+        return self._logs.setdefault(conversation_id, _Log(next(self._incarnations)))
+
+    def _index(self, log: _Log, commit: Commit) -> None:
+        id_, wake_at_ms = commit.conversation_id, commit.head.wake_at_ms
+        if wake_at_ms is not None and wake_at_ms != log.wake_at_ms:
+            heapq.heappush(self._wakes, (wake_at_ms, id_))
+        log.wake_at_ms, log.needs_recovery = wake_at_ms, commit.head.needs_recovery
+        for turn_id, entry in pending_changes(commit).items():
+            if entry is None:
+                self._pending.get(id_, {}).pop(turn_id, None)
+            else:
+                self._pending.setdefault(id_, {})[turn_id] = copy(entry)
+
+    def segments(self, conversation_id: str) -> list[Segment]:
+        return [Segment.decode(*row) for row in tuple(self._rows(conversation_id))]
+
+    def memories(self, conversation_id: str) -> Iterator[JsonObject]:
+        for row in reversed(self._rows(conversation_id)):
+            if b'"memory_written"' in row[3]:
+                yield from memories_of(Segment.decode(*row))
+
+    def _rows(self, conversation_id: str) -> list[_Row]:
+        log = self._logs.get(conversation_id)
+        return log.rows if log else []
+
+    def conversations(self, limit: int, after: str | None) -> list[str]:
+        with self._lock:
+            ids = [id_ for id_ in self._logs if not is_child(id_)]
+        start = "" if after is None else key_of(after)
+        return heapq.nsmallest(limit, (id_ for id_ in ids if key_of(id_) > start), key=key_of)
+
+    def pending(self) -> list[JsonObject]:
+        with self._lock:
+            return oldest_first(copy(entry) for turns in self._pending.values() for entry in turns.values())
+
+    def needing_recovery(self) -> list[str]:
+        with self._lock:
+            return sorted((id_ for id_, log in self._logs.items() if log.needs_recovery), key=key_of)
+
+    def due(self, now_ms: int) -> tuple[list[str], int | None]:
+        due: dict[str, int] = {}
+        with self._lock:
+            while self._wakes and self._wakes[0][0] <= now_ms:
+                at_ms, id_ = heapq.heappop(self._wakes)
+                if id_ in self._logs and self._logs[id_].wake_at_ms == at_ms:
+                    due[id_] = at_ms
+            later_ms = self._wakes[0][0] if self._wakes else None
+            for id_, at_ms in due.items():  # They stay due until their timers have fired.
+                heapq.heappush(self._wakes, (at_ms, id_))
+        return list(due), later_ms
+
+    def forget(self, conversation_id: str) -> None:
+        with self._lock:
+            for id_ in (conversation_id, *self._children.pop(family_of(conversation_id), ())):
+                self._logs.pop(id_, None)
+                self._pending.pop(id_, None)
+
+    def facts(self, owner: str) -> JsonObject:
+        with self._lock:
+            return {name: copy(value) for name, value in sorted(self._facts.get(owner, {}).items())}
+
+    def remember(self, owner: str, facts: Mapping[str, Json]) -> None:
+        with self._lock:
+            merged = self._facts.get(owner, {}) | copy(dict(facts))
+            self._facts[owner] = {name: value for name, value in merged.items() if value is not None}
+
+    def close(self) -> None:
+        """Nothing is held but the data."""
+
+
+def _compact(encoded: bytes) -> bytes:
+    """A copy of exactly this size: the encoder's own buffer may be several times larger."""
+    return bytes(memoryview(encoded))

@@ -29,6 +29,16 @@ public record Block(Map<String, Object> map) {
     return of(map.get(key));
   }
 
+  /** A nested object, or null. */
+  public Map<String, Object> map(String key) {
+    return has(key) ? asMap(map.get(key)) : null;
+  }
+
+  /** Whether the member is this string. */
+  public boolean is(String key, String text) {
+    return text.equals(map.get(key));
+  }
+
   public List<Block> blocks(String key) {
     return asList(map.get(key)).stream().map(Block::of).toList();
   }
@@ -60,6 +70,16 @@ public record Block(Map<String, Object> map) {
       return (long) big.doubleValue();
     }
     return value instanceof Number number ? number.longValue() : fallback;
+  }
+
+  /** An integer that is known to be there. */
+  public long whole(String key) {
+    return ((Number) map.get(key)).longValue();
+  }
+
+  /** A position that is known to be there. */
+  public int count(String key) {
+    return Math.toIntExact(whole(key));
   }
 
   /** An integer that bounds a loop or a list, which cannot pass 31 bits. */

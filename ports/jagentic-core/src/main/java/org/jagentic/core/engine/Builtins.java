@@ -34,9 +34,6 @@ public final class Builtins {
 
   private Builtins() {}
 
-  /** A call's result, and the keys of the conversation's state that it sets, or null. */
-  record Answered(Object result, Map<String, Object> state) {}
-
   /** The built-in tools that a path's {@code handoffs} and {@code todos} ask for. */
   static List<Tool> ofPath(Block path, Block paths) {
     List<Tool> tools = new ArrayList<>();
@@ -66,15 +63,20 @@ public final class Builtins {
     return tools;
   }
 
-  static Answered answer(Tool tool, Map<String, Object> args) {
-    Map<String, Object> settings = tool.settings();
+  static Object result(Tool tool) {
     return switch (tool.kind()) {
-      case "handoff" ->
-          new Answered(
-              "transferred to " + settings.get("path"),
-              object("active_path", settings.get("path")));
-      case "todos" -> new Answered("plan updated", object("todos", args.get("todos")));
-      default -> new Answered(settings.get("value"), null);
+      case "handoff" -> "transferred to " + tool.settings().get("path");
+      case "todos" -> "plan updated";
+      default -> tool.settings().get("value");
+    };
+  }
+
+  /** The keys of the conversation's state that a successful call sets, or null. */
+  static Map<String, Object> stateChange(Tool tool, Map<String, Object> args) {
+    return switch (tool.kind()) {
+      case "handoff" -> object("active_path", tool.settings().get("path"));
+      case "todos" -> object("todos", args.get("todos"));
+      default -> null;
     };
   }
 

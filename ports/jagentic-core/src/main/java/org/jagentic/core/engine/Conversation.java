@@ -168,6 +168,9 @@ public final class Conversation {
     nextSequence = Log.sequence(event) + 1;
     String type = Log.type(event);
     Map<String, Object> payload = Log.payload(event);
+    if (!derived.isEmpty() && turnId.equals(derived.get(0).get("turn_id"))) {
+      derived = List.copyOf(derived.subList(1, derived.size()));
+    }
     if (STOPS.contains(type)) {
       unfinished = null;
       if (payload.containsKey("derived")) {
@@ -175,9 +178,6 @@ public final class Conversation {
       }
     } else if (PROGRESS.contains(type)) {
       unfinished = turnId;
-      if (!derived.isEmpty() && turnId.equals(derived.get(0).get("turn_id"))) {
-        derived = List.copyOf(derived.subList(1, derived.size()));
-      }
       fold(type, payload);
     }
   }

@@ -7,7 +7,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import org.jagentic.core.engine.Plan.Pattern;
-import org.jagentic.core.engine.Redaction.Redactor;
 import org.jagentic.core.engine.Values.NotJson;
 
 /**
@@ -17,7 +16,11 @@ import org.jagentic.core.engine.Values.NotJson;
  * @param signal without its {@code question}
  */
 public record Delivery(
-    String turnId, Map<String, Object> received, Map<String, Object> signal, Long question) {
+    String conversationId,
+    String turnId,
+    Map<String, Object> received,
+    Map<String, Object> signal,
+    Long question) {
   public static final String SYSTEM_PREFIX = "system:";
 
   private static final List<String> FIELDS =
@@ -66,7 +69,7 @@ public record Delivery(
    */
   static Delivery parse(Object given, Plan plan, InputLimits limits) {
     Map<String, Object> turn = fields(given);
-    identifier("conversation_id", turn.get("conversation_id"), limits);
+    String conversationId = identifier("conversation_id", turn.get("conversation_id"), limits);
     String turnId = identifier("turn_id", turn.get("turn_id"), limits);
     Content content = content(turn, limits);
     Map<String, Object> signal = content.signal();
@@ -96,13 +99,16 @@ public record Delivery(
       received.put("principal", principal);
       received.put("user_id", principal.get("subject"));
     }
-    Redactor redactor = plan.policies().redactor();
-    if (redactor != null) {
-      received.put("text", redactor.clean(content.text()));
-      received.put("metadata", redactor.clean(content.metadata()));
-      signal = signal == null ? null : asMap(redactor.clean(signal));
+    Plan.Policies policies = plan.policies();
+    if (policies.redactor() != null) {
+      received.put("text", policies.redact(content.text()));
+      received.put("metadata", policies.redact(content.metadata()));
     }
-    return new Delivery(turnId, received, signal, question);
+    return new Delivery(conversationId, turnId, received, policies.redact(signal), question);
+  }
+
+  Delivery answering(long openQuestion) {
+    return new Delivery(conversationId, turnId, received, signal, openQuestion);
   }
 
   /**

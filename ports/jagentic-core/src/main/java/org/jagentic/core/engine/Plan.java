@@ -167,7 +167,13 @@ public record Plan(
       Audience approvers,
       Audience sharing,
       Limits limits,
-      Redactor redactor) {}
+      Redactor redactor) {
+    /** {@code value} as it may be logged or used: a copy, if anything is to be redacted. */
+    @SuppressWarnings("unchecked") // a string stays a string, a list a list and an object an object
+    <T> T redact(T value) {
+      return redactor == null ? value : (T) redactor.clean(value);
+    }
+  }
 
   /** {@code index} is null when a driver does the searching. */
   public record Retrieval(int topK, HashingIndex index) {}

@@ -1,0 +1,102 @@
+package org.jagentic.core.engine;
+
+import static org.jagentic.core.json.Json.object;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import org.jagentic.core.engine.Record.Event;
+
+/** The result of a delivery: a plain map, read off the turn's record. */
+final class Results {
+  private Results() {}
+
+  static Map<String, Object> ofTurn(
+      String conversationId, Record record, Map<String, Object> state) {
+    Event stop = record.stop();
+    Block route = record.last("routed");
+    return object(
+        "conversation_id",
+        conversationId,
+        "turn_id",
+        record.turnId,
+        "status",
+        status(stop),
+        "path",
+        route == null ? null : route.get("path"),
+        "reply",
+        stop.payload().get("reply"),
+        "tool_calls",
+        toolCalls(record),
+        "events",
+        sinceResumed(record),
+        "state",
+        state,
+        "error",
+        stop.payload().get("error"));
+  }
+
+  static Map<String, Object> ofDuplicate(
+      String conversationId, Record record, Map<String, Object> state) {
+    return Values.merged(
+        ofTurn(conversationId, record, state), object("status", "duplicate", "events", List.of()));
+  }
+
+  static Map<String, Object> ofRefusal(
+      String conversationId,
+      String turnId,
+      Map<String, Object> error,
+      List<Map<String, Object>> events,
+      Map<String, Object> state) {
+    return object(
+        "conversation_id",
+        conversationId,
+        "turn_id",
+        turnId,
+        "status",
+        "failed",
+        "path",
+        null,
+        "reply",
+        null,
+        "tool_calls",
+        List.of(),
+        "events",
+        events,
+        "state",
+        state,
+        "error",
+        error);
+  }
+
+  private static String status(Event stop) {
+    return switch (stop.type()) {
+      case "turn_completed" -> "completed";
+      case "turn_suspended" -> "suspended";
+      default -> stop.payload().string("status");
+    };
+  }
+
+  private static List<Map<String, Object>> toolCalls(Record record) {
+    if (record.calls.isEmpty()) {
+      return List.of();
+    }
+    List<Map<String, Object>> attempts = new ArrayList<>();
+    for (Event event : record.events) {
+      if (Record.OUTCOMES.contains(event.type())) {
+        attempts.add(
+            Values.picked(
+                event.payload().map(), "tool", "index", "attempt", "args", "result", "error"));
+      }
+    }
+    return attempts;
+  }
+
+  private static List<Map<String, Object>> sinceResumed(Record record) {
+    int start = record.questions.isEmpty() ? 0 : record.events.size() - 1;
+    while (start > 0 && !record.events.get(start).is("turn_resumed")) {
+      start--;
+    }
+    return record.eventsFrom(start);
+  }
+}

@@ -1,0 +1,90 @@
+package org.jagentic.core.engine;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.function.ToIntFunction;
+import org.jagentic.core.engine.Plan.Keyword;
+import org.jagentic.core.engine.Plan.Path;
+import org.jagentic.core.engine.Plan.Router;
+import org.jagentic.core.engine.Requests.Label;
+
+/** Choosing a turn's path. */
+final class Routing {
+  /** The metadata key by which whoever delivers a turn names its path. */
+  private static final String PATH_KEY = "agentic.path";
+
+  private Routing() {}
+
+  /**
+   * The path that the turn names, else the one that a handoff left active, else the router's
+   * choice.
+   */
+  static String choose(Run run) {
+    Map<String, Path> paths = run.plan.paths();
+    if (run.received.block("metadata").get(PATH_KEY) instanceof String named
+        && paths.containsKey(named)) {
+      return named;
+    }
+    if (run.desk.conversation.facets().get("active_path") instanceof String active
+        && paths.containsKey(active)) {
+      return active;
+    }
+    Router router = run.plan.router();
+    String chosen =
+        switch (router.kind()) {
+          case "keyword" -> firstIn(run.text, router.keywords());
+          case "classifier" -> classified(run, router);
+          case "llm" -> namedIn(run, Models.judge(run, "router", 0, instruction(run), run.text));
+          default -> null;
+        };
+    return chosen == null ? router.defaultPath() : chosen;
+  }
+
+  /** The target of the first keyword that is in the text, or null. */
+  static String firstIn(String text, List<Keyword> keywords) {
+    String folded = keywords.isEmpty() ? text : Text.fold(text);
+    for (Keyword keyword : keywords) {
+      if (folded.contains(keyword.folded())) {
+        return keyword.target();
+      }
+    }
+    return null;
+  }
+
+  private static String classified(Run run, Router router) {
+    Label top = Guardrails.classify(run, router.lexicon(), router.settings(), "input", run.text);
+    boolean usable =
+        top != null
+            && run.plan.paths().containsKey(top.label())
+            && top.score() >= router.threshold();
+    return usable ? top.label() : null;
+  }
+
+  private static String instruction(Run run) {
+    List<String> lines = new ArrayList<>();
+    if (!run.plan.router().prompt().isEmpty()) {
+      lines.add(run.plan.router().prompt());
+    }
+    lines.add("Choose the path that should handle the message. Answer with its name alone.");
+    for (Path path : run.plan.paths().values()) {
+      String about = path.prompt().split("\n", 2)[0];
+      lines.add("- " + path.name() + (about.isEmpty() ? "" : ": " + about));
+    }
+    return String.join("\n", lines);
+  }
+
+  /**
+   * The first path that the answer names as whole words; the longest name, if several start there.
+   */
+  private static String namedIn(Run run, String answer) {
+    List<String> said = Text.words(answer);
+    ToIntFunction<String> start = name -> Collections.indexOfSubList(said, Text.words(name));
+    return run.plan.paths().keySet().stream()
+        .filter(name -> start.applyAsInt(name) >= 0)
+        .min(Comparator.comparingInt(start).thenComparingInt(name -> -Text.words(name).size()))
+        .orElse(null);
+  }
+}

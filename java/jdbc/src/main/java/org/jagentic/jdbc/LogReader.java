@@ -1,0 +1,121 @@
+package org.jagentic.jdbc;
+
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Map;
+import org.jagentic.core.engine.Conversation;
+import org.jagentic.core.engine.Log.Loaded;
+import org.jagentic.core.engine.Log.Segment;
+import org.jagentic.core.engine.Requests.ReadTranscript;
+import org.jagentic.core.engine.Requests.Transcript;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.stores.Indexes;
+import org.jagentic.core.stores.Keys;
+import org.jagentic.core.stores.Store;
+import org.jagentic.jdbc.Session.Row;
+
+/** Reads one conversation's log, and says so if it is damaged. */
+record LogReader(Dialect dialect, Session session, String conversationId) {
+  private static final int PAGE_ROWS = 64;
+
+  Store.Read load(String turnId) throws SQLException {
+    List<Row> rows = session.run(Tables.LOAD, Keys.key(turnId), Keys.key(conversationId));
+    if (rows.isEmpty()) {
+      return Store.Read.EMPTY;
+    }
+    long incarnation = rows.get(0).number(5);
+    long nextSequence = rows.get(0).number(6);
+    Map<String, Object> snapshot = snapshot(rows.get(0).get(7), nextSequence);
+    if (snapshot == null) {
+      return new Store.Read(refold(turnId, nextSequence), incarnation);
+    }
+    List<Segment> segments = new ArrayList<>();
+    for (Row row : rows) {
+      if (row.get(0) != null) {
+        segments.add(segment(row));
+      }
+    }
+    segments.sort(Comparator.comparingLong(Segment::sequence));
+    return new Store.Read(new Loaded(snapshot, Indexes.turns(segments)), incarnation);
+  }
+
+  /** Whether the log still ends where a commit expects. */
+  boolean isAt(long incarnation, long nextSequence) throws SQLException {
+    List<Row> rows = session.run(Tables.POSITION, Keys.key(conversationId));
+    return rows.isEmpty()
+        ? nextSequence == 0
+        : rows.get(0).number(0) == incarnation && rows.get(0).number(1) == nextSequence;
+  }
+
+  List<Segment> segments() throws SQLException {
+    List<Segment> segments = new ArrayList<>();
+    long expected = 0;
+    for (Row row : session.run(Tables.SEGMENTS, Keys.key(conversationId))) {
+      Segment segment = segment(row);
+      if (segment.sequence() != expected) {
+        throw dialect.damaged(name() + " lacks event " + expected, null);
+      }
+      expected += segment.events().size();
+      segments.add(segment);
+    }
+    return segments;
+  }
+
+  /** Reads back from the end, in pages that double, until the transcript's bounds are met. */
+  Transcript transcript(ReadTranscript request) throws SQLException {
+    List<Segment> newestFirst = new ArrayList<>();
+    long before = Long.MAX_VALUE;
+    for (long page = PAGE_ROWS; ; page *= 2) {
+      List<Row> rows = session.run(Tables.SEGMENTS_BEFORE, Keys.key(conversationId), before, page);
+      for (Row row : rows) {
+        before = row.number(2);
+        if (String.valueOf(row.get(4)).contains("memory_written")) {
+          newestFirst.add(segment(row));
+        }
+      }
+      Iterator<Map<String, Object>> memories = Indexes.memories(newestFirst.stream());
+      Transcript transcript = request.collect(memories);
+      if (rows.size() < page || memories.hasNext()) {
+        return transcript;
+      }
+    }
+  }
+
+  /** The stored fold, unless it is missing or unusable. It is only a cache of the log. */
+  private static Map<String, Object> snapshot(Object column, long nextSequence) {
+    try {
+      Map<String, Object> snapshot = column instanceof String text ? Json.parseObject(text) : null;
+      return Conversation.restore(snapshot).nextSequence() == nextSequence ? snapshot : null;
+    } catch (RuntimeException unusable) {
+      return null;
+    }
+  }
+
+  private Loaded refold(String turnId, long nextSequence) throws SQLException {
+    List<Segment> log = new ArrayList<>(segments());
+    log.removeIf(segment -> segment.sequence() >= nextSequence);
+    Conversation head = Indexes.fold(Conversation.restore(null), log);
+    if (head.nextSequence() != nextSequence) {
+      throw dialect.damaged("the log of " + name() + " is cut short", null);
+    }
+    log.removeIf(each -> !each.turnId().equals(turnId) && !each.turnId().equals(head.unfinished()));
+    return new Loaded(head.snapshot(), Indexes.turns(log));
+  }
+
+  private Segment segment(Row row) {
+    try {
+      return Segment.decode(
+          Keys.id(row.text(0), row.text(1)), row.number(2), row.number(3), row.text(4));
+    } catch (RuntimeException unreadable) {
+      throw dialect.damaged(
+          "event " + row.get(2) + " of " + name() + " cannot be read", unreadable);
+    }
+  }
+
+  private String name() {
+    return "the conversation '" + conversationId + "'";
+  }
+}

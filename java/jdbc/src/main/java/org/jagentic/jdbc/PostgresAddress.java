@@ -1,0 +1,118 @@
+package org.jagentic.jdbc;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.net.URLDecoder;
+import java.net.URLEncoder;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Properties;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.runtime.Secrets;
+import org.postgresql.PGProperty;
+
+/**
+ * Where a Postgres store is, from an address in libpq's form or JDBC's. No message quotes the
+ * address.
+ */
+record PostgresAddress(String server, String database, String schema, Properties options) {
+  private static final Pattern FORM =
+      Pattern.compile(
+          "(?:jdbc:)?postgres(?:ql)?://(?:(?<user>[^:/?]*)(?::(?<password>[^/?]*))?@)?"
+              + "(?<host>\\[[\\p{XDigit}:.]+]|[\\w.-]*)(?::(?<port>[1-9]\\d{0,4}))?"
+              + "(?:/(?<database>[^?]*))?(?:\\?(?<query>.*))?");
+
+  private static final Map<String, String> LIBPQ_NAMES =
+      Map.of(
+          "application_name",
+          "ApplicationName",
+          "connect_timeout",
+          "connectTimeout",
+          "channel_binding",
+          "channelBinding");
+
+  /** A server that vanishes without closing its connections is given up on within a minute. */
+  private static final Map<String, String> DEFAULTS =
+      Map.of(
+          "ApplicationName",
+          "agentic",
+          "connectTimeout",
+          "10",
+          "socketTimeout",
+          "60",
+          "logServerErrorDetail",
+          "false");
+
+  static PostgresAddress of(Block settings) {
+    Matcher url =
+        FORM.matcher(Secrets.expand(settings.string("url", settings.string("jdbc_url", ""))));
+    int port = !url.matches() ? -1 : Integer.parseInt(Objects.toString(url.group("port"), "5432"));
+    if (port < 0 || port > 65535) {
+      throw AgenticException.validation(
+          "a postgres store needs a url of the form"
+              + " postgresql://[user[:password]@]host[:port]/database");
+    }
+    Properties options = new Properties();
+    options.putAll(DEFAULTS);
+    for (String name : List.of("user", "password")) {
+      set(options, name, Secrets.environment().get("PG" + name.toUpperCase(Locale.ROOT)));
+      set(options, name, decoded(url.group(name)));
+    }
+    addQuery(options, Objects.toString(url.group("query"), ""));
+    for (String name : List.of("user", "password")) {
+      set(options, name, Secrets.expand(settings.string(name, "")));
+    }
+    String inUrl = (String) options.remove("currentSchema");
+    return new PostgresAddress(
+        (url.group("host").isEmpty() ? "localhost" : url.group("host")) + ":" + port,
+        decoded(url.group("database")),
+        settings.has("schema") ? Secrets.expand(settings.string("schema")) : inUrl,
+        options);
+  }
+
+  String jdbcUrl() {
+    return "jdbc:postgresql://" + server + "/" + URLEncoder.encode(database, UTF_8);
+  }
+
+  /** Without the options, which hold the password. */
+  @Override
+  public String toString() {
+    return "postgresql://"
+        + server
+        + "/"
+        + database
+        + (schema == null ? "" : " (schema " + schema + ")");
+  }
+
+  private static void addQuery(Properties options, String query) {
+    for (String pair : query.isEmpty() ? new String[0] : query.split("&")) {
+      String[] parts = pair.split("=", 2);
+      String name = LIBPQ_NAMES.getOrDefault(parts[0], parts[0]);
+      if (PGProperty.forName(name) == null) {
+        throw AgenticException.validation(
+            "the url of a postgres store has the option " + name + ", which JDBC does not know");
+      }
+      set(options, name, parts.length == 1 ? "true" : decoded(parts[1].replace('+', ' ')));
+    }
+  }
+
+  private static void set(Properties options, String name, String value) {
+    if (value != null && !value.isEmpty()) {
+      options.setProperty(name, value);
+    }
+  }
+
+  /**
+   * Undoes percent-encoding. A plus sign, or a percent sign that begins no escape, stands for
+   * itself.
+   */
+  private static String decoded(String part) {
+    String text = Objects.toString(part, "").replaceAll("%(?!\\p{XDigit}{2})", "%25");
+    return URLDecoder.decode(text.replace("+", "%2B"), UTF_8);
+  }
+}

@@ -1,0 +1,98 @@
+package org.jagentic.jdbc;
+
+import java.sql.Connection;
+import java.sql.PreparedStatement;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/**
+ * A connection in autocommit mode, with its statements kept prepared. One thread uses it at a time.
+ */
+final class Session implements AutoCloseable {
+  /** The columns of a result, from 0. */
+  record Row(Object[] columns) {
+    Object get(int column) {
+      return columns[column];
+    }
+
+    String text(int column) {
+      return (String) columns[column];
+    }
+
+    long number(int column) {
+      return ((Number) columns[column]).longValue();
+    }
+  }
+
+  private final Connection connection;
+  private final Map<String, PreparedStatement> prepared = new HashMap<>();
+
+  Session(Connection connection) {
+    this.connection = connection;
+  }
+
+  /** Runs a statement, and returns its rows if it has any. */
+  List<Row> run(String sql, Object... parameters) throws SQLException {
+    PreparedStatement statement = bind(prepare(sql), parameters);
+    List<Row> rows = new ArrayList<>();
+    if (statement.execute()) {
+      try (ResultSet results = statement.getResultSet()) {
+        int width = results.getMetaData().getColumnCount();
+        while (results.next()) {
+          Object[] columns = new Object[width];
+          for (int i = 0; i < width; i++) {
+            columns[i] = results.getObject(i + 1);
+          }
+          rows.add(new Row(columns));
+        }
+      }
+    }
+    return rows;
+  }
+
+  /**
+   * Runs a statement once for each set of parameters, in one round trip. Says how many rows each
+   * changed.
+   */
+  int[] runEach(String sql, List<Object[]> parameters) throws SQLException {
+    if (parameters.isEmpty()) {
+      return new int[0];
+    }
+    PreparedStatement statement = prepare(sql);
+    for (Object[] each : parameters) {
+      bind(statement, each).addBatch();
+    }
+    return statement.executeBatch();
+  }
+
+  /** Rolls back whatever is open. */
+  @Override
+  public void close() {
+    try {
+      connection.close();
+    } catch (SQLException broken) {
+      // Nothing more can be done with it, and the database ends its transaction.
+    }
+  }
+
+  private PreparedStatement prepare(String sql) throws SQLException {
+    PreparedStatement statement = prepared.get(sql);
+    if (statement == null) {
+      statement = connection.prepareStatement(sql);
+      prepared.put(sql, statement);
+    }
+    return statement;
+  }
+
+  private static PreparedStatement bind(PreparedStatement statement, Object[] parameters)
+      throws SQLException {
+    for (int i = 0; i < parameters.length; i++) {
+      statement.setObject(i + 1, parameters[i]);
+    }
+    return statement;
+  }
+}

@@ -56,7 +56,9 @@ def _download(scratch: Path) -> Path:
     done = subprocess.run(command, cwd=scratch, capture_output=True, text=True, errors="replace")
     if done.returncode != 0:
         cause = (done.stdout.strip() or done.stderr.strip()).partition("\n")[0]
-        raise JarNotFoundError(f"Maven could not fetch DJL; fix this and run `agentic doctor --fetch`: {cause}")
+        raise JarNotFoundError(
+            f"Maven could not fetch DJL; fix this and run `agentic doctor --fetch`: {cause}"
+        )
     return scratch / "jars"
 
 

@@ -27,9 +27,13 @@ class FunctionTool:
         self._takes_context = takes_context(self._function)
 
     async def __call__(self, request: CallTool) -> Any:
-        arguments = copy(request.args)  # The function may change them, and the log must not see that.
+        # The function may change its arguments, and the log must not see that.
+        return await self.run(copy(request.args), _context_of(request))
+
+    async def run(self, arguments: JsonObject, context: ToolContext) -> Any:
+        """Call the function. The JVM runtimes come in here."""
         if self._takes_context:
-            arguments["context"] = _context_of(request)
+            arguments["context"] = context
         if self._is_async:
             value = _guarded(self._function, arguments)
         else:

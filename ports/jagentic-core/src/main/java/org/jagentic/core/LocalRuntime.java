@@ -98,15 +98,19 @@ public final class LocalRuntime implements JsonRuntime {
     requireOpen();
     Map<String, Object> document = Json.parseObject(text);
     List<String> warnings = new ArrayList<>();
-    boolean sameStore =
-        live != null
-            && Stores.settings(document, options).equals(Stores.settings(live.document(), options));
-    Store wanted = sameStore ? store : Stores.open(document, options, warnings::add);
+    if (live != null
+        && !Stores.settings(document, options).equals(Stores.settings(live.document(), options))) {
+      throw AgenticException.state(
+          "a live runtime cannot change stores.conversation or stores.long_term; start another");
+    }
+    Store over = live == null ? Stores.open(document, options, warnings::add) : store;
     try {
-      replace(start(document, functions, wanted), wanted);
+      Live next = start(document, functions, over);
+      store = over;
+      replace(next);
     } finally {
-      if (wanted != store) {
-        wanted.close();
+      if (over != store) {
+        over.close();
       }
     }
     warnings.addAll(live.deployment().environment().warnings());
@@ -119,7 +123,7 @@ public final class LocalRuntime implements JsonRuntime {
   @Override
   public synchronized void restart() {
     Live before = deployed();
-    replace(start(before.document(), before.functions(), store), store);
+    replace(start(before.document(), before.functions(), store));
   }
 
   @Override
@@ -127,7 +131,8 @@ public final class LocalRuntime implements JsonRuntime {
     if (!closed) {
       wakes.close();
       closed = true;
-      replace(null, null);
+      replace(null);
+      Optional.ofNullable(store).ifPresent(Store::close);
     }
   }
 
@@ -219,18 +224,13 @@ public final class LocalRuntime implements JsonRuntime {
   }
 
   /** Lets every job finish, while new ones wait. */
-  private void replace(Live next, Store nextStore) {
+  private void replace(Live next) {
     room.acquireUninterruptibly(capacity);
     Live before = live;
-    Store storeBefore = store;
-    store = nextStore;
     live = next;
     room.release(capacity);
     if (before != null) {
       before.close();
-    }
-    if (storeBefore != null && storeBefore != nextStore) {
-      storeBefore.close();
     }
   }
 
@@ -282,7 +282,8 @@ public final class LocalRuntime implements JsonRuntime {
   }
 
   private Store store() {
-    return Optional.ofNullable(store).orElseThrow(this::unusable);
+    deployed();
+    return store;
   }
 
   private Live deployed() {

@@ -82,6 +82,7 @@ final class PythonFunctions {
     context.put("idempotency_key", request.idempotencyKey());
     context.put("user_id", request.userId());
     context.put("principal", request.principal());
+    context.put("text", request.text());
     return context;
   }
 }

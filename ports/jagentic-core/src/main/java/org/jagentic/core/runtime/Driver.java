@@ -8,6 +8,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.function.Supplier;
@@ -18,6 +19,7 @@ import org.jagentic.core.engine.Log.Commit;
 import org.jagentic.core.engine.Log.Segment;
 import org.jagentic.core.engine.Requests.Answer;
 import org.jagentic.core.engine.Requests.AskModel;
+import org.jagentic.core.engine.Requests.CallTool;
 import org.jagentic.core.engine.Requests.Request;
 import org.jagentic.core.stores.Stale;
 import org.jagentic.core.stores.Store;
@@ -42,6 +44,7 @@ public final class Driver {
   private final Deployment deployment;
   private final Performer performer;
   private final LongSupplier clock;
+  private final AtomicInteger calls = new AtomicInteger();
 
   public Driver(Deployment deployment) {
     this(deployment, deployment.environment()::nowMs);
@@ -51,6 +54,11 @@ public final class Driver {
     this.deployment = deployment;
     this.performer = new Performer(deployment);
     this.clock = clock;
+  }
+
+  /** The tool and model calls of this driver that have yet to be answered. */
+  public int callsInFlight() {
+    return calls.get();
   }
 
   /** Runs a turn or a signal. Never throws. Cancelling the future stops it where a crash would. */
@@ -171,6 +179,10 @@ public final class Driver {
         answers.add(answer);
         if (!answer.isDone()) {
           Threads.cancelling(outcome, answer);
+          if (request instanceof CallTool || request instanceof AskModel) {
+            calls.incrementAndGet();
+            answer.whenComplete((value, failure) -> calls.decrementAndGet());
+          }
         }
       }
       after(

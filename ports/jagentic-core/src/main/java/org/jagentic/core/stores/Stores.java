@@ -65,10 +65,8 @@ public final class Stores {
         throw AgenticException.store(failure.getMessage(), failure.getCause());
       }
       warn.accept(
-          failure.getMessage()
-              + "; "
-              + key
-              + " is kept in memory, and will not outlive this process");
+          "on_unavailable is degrade, so data is kept in memory and ends with this process: "
+              + failure.getMessage());
       return new MemoryStore();
     }
   }

@@ -10,7 +10,7 @@ import org.jagentic.core.runtime.Secrets;
 import org.jagentic.core.stores.Unreachable;
 
 /** Postgres, through its JDBC driver. */
-final class Postgres implements Dialect {
+public final class Postgres implements Dialect {
   // By SQLSTATE.
   private static final Pattern LOST = Pattern.compile("08.*|57P.*");
   private static final Pattern DAMAGE = Pattern.compile("23.*|XX00.|42P01|42703");
@@ -18,7 +18,7 @@ final class Postgres implements Dialect {
 
   private final PostgresAddress address;
 
-  Postgres(Block settings) {
+  public Postgres(Block settings) {
     address = PostgresAddress.of(settings);
   }
 

@@ -12,18 +12,18 @@ import java.util.Map;
 /**
  * A connection in autocommit mode, with its statements kept prepared. One thread uses it at a time.
  */
-final class Session implements AutoCloseable {
+public final class Session implements AutoCloseable {
   /** The columns of a result, from 0. */
-  record Row(Object[] columns) {
-    Object get(int column) {
+  public record Row(Object[] columns) {
+    public Object get(int column) {
       return columns[column];
     }
 
-    String text(int column) {
+    public String text(int column) {
       return (String) columns[column];
     }
 
-    long number(int column) {
+    public long number(int column) {
       return ((Number) columns[column]).longValue();
     }
   }
@@ -36,7 +36,7 @@ final class Session implements AutoCloseable {
   }
 
   /** Runs a statement, and returns its rows if it has any. */
-  List<Row> run(String sql, Object... parameters) throws SQLException {
+  public List<Row> run(String sql, Object... parameters) throws SQLException {
     PreparedStatement statement = bind(prepare(sql), parameters);
     List<Row> rows = new ArrayList<>();
     if (statement.execute()) {
@@ -58,7 +58,7 @@ final class Session implements AutoCloseable {
    * Runs a statement once for each set of parameters, in one round trip. Says how many rows each
    * changed.
    */
-  int[] runEach(String sql, List<Object[]> parameters) throws SQLException {
+  public int[] runEach(String sql, List<Object[]> parameters) throws SQLException {
     if (parameters.isEmpty()) {
       return new int[0];
     }

@@ -79,7 +79,7 @@ public final class Hashing {
   }
 
   /** How many tokens, runs of {@code [a-z0-9]}, fall on each slot by their FNV-1a hash. */
-  private static Map<Integer, Integer> counts(String text, int dim) {
+  public static Map<Integer, Integer> counts(String text, int dim) {
     Map<Integer, Integer> counts = new HashMap<>();
     String folded = Text.fold(text);
     for (int at = 0; at < folded.length(); at++) {

@@ -108,6 +108,11 @@ public final class Environment implements AutoCloseable {
 
   /** The shared client. It follows no redirects, keeps no cookies and has no timeout of its own. */
   public HttpClient http() {
+    return sharedHttp();
+  }
+
+  /** The same client, for code that runs outside any runtime. */
+  public static HttpClient sharedHttp() {
     return Http.CLIENT;
   }
 

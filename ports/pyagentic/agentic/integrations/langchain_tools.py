@@ -1,0 +1,130 @@
+"""LangChain tools and LangGraph graphs as the function tools of a workflow."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any
+
+from langchain_core.messages import BaseMessage, convert_to_messages
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool, StructuredTool, Tool
+from langchain_core.utils.function_calling import convert_to_openai_tool
+from pydantic_core import to_jsonable_python
+
+from agentic.errors import ValidationError
+from agentic.tools import ToolFailure
+from agentic.tools.context import ToolContext
+from agentic.workflow.annotations import hints_of, meaning_of
+
+Adapted = tuple[Callable[..., Any], dict[str, Any]]
+
+_TEXT = {"type": "string", "description": "The request. If left out, the user's message."}
+
+
+def adapt(given: Any) -> Adapted:
+    if isinstance(given, BaseTool):
+        return _tool(given)
+    if not isinstance(given, Runnable):
+        hint = "; call .compile() on it" if hasattr(given, "compile") else ""
+        raise ValidationError(
+            f"expected a LangChain tool or a compiled graph, got {type(given).__name__}{hint}"
+        )
+    state = getattr(getattr(given, "builder", None), "input_schema", None)
+    return _runnable(given) if state is None else _graph(given, state)
+
+
+def _tool(tool: BaseTool) -> Adapted:
+    one_string = isinstance(tool, Tool) and tool.args_schema is None
+    if one_string:
+        parameters: dict[str, Any] = {"type": "object", "properties": {"text": _TEXT}}
+    else:
+        parameters = convert_to_openai_tool(tool)["function"]["parameters"]
+    if "context" in parameters.get("properties", ()):
+        raise ValidationError("an argument named context is reserved for the call's identity; rename it")
+
+    def call(context: ToolContext, **arguments: Any) -> Any:
+        given = arguments.get("text", context.text) if one_string else _declared(arguments, parameters)
+        if _is_async(tool):
+            return _plain_later(tool.ainvoke(given, _config(context)))
+        return _plain(tool.invoke(given, _config(context)))
+
+    return call, {"parameters": parameters, "description": tool.description}
+
+
+def _is_async(tool: BaseTool) -> bool:
+    if isinstance(tool, Tool | StructuredTool):
+        return tool.coroutine is not None
+    return type(tool)._arun is not BaseTool._arun
+
+
+def _graph(graph: Runnable[Any, Any], state: type) -> Adapted:
+    described = meaning_of(state).schema
+    properties = dict(described.get("properties", {}))
+    chats = "messages" in hints_of(state)
+    # A TypedDict requires all its keys, those that the graph fills in too.
+    required = [] if hasattr(state, "__total__") else described.get("required", [])
+    if chats:
+        properties = {**{name: s for name, s in properties.items() if name != "messages"}, "text": _TEXT}
+    properties.pop("context", None)
+    parameters = {
+        "type": "object",
+        "properties": properties,
+        "required": [n for n in required if n in properties],
+    }
+
+    async def call(context: ToolContext, **arguments: Any) -> Any:
+        given = _declared(arguments, parameters) if properties else arguments
+        if chats:
+            given["messages"] = convert_to_messages([("user", given.pop("text", context.text))])
+        final = await _invoke(graph, given, _config(context))
+        if isinstance(final, Mapping) and final.get("__interrupt__"):
+            raise ToolFailure("the graph called interrupt(), which a tool cannot wait for; see tool_approval")
+        if isinstance(final, Mapping) and chats and final.get("messages"):
+            return _plain(convert_to_messages(final["messages"][-1:])[0])
+        return _plain(final)
+
+    return call, {"parameters": parameters}
+
+
+def _runnable(runnable: Runnable[Any, Any]) -> Adapted:
+    """A chain whose input is an object takes its fields; any other takes text."""
+    schema = runnable.get_input_jsonschema()
+    takes_fields = bool(schema.get("properties"))
+
+    async def call(context: ToolContext, **arguments: Any) -> Any:
+        given = _declared(arguments, schema) if takes_fields else arguments.get("text", context.text)
+        return _plain(await _invoke(runnable, given, _config(context)))
+
+    return call, {"parameters": schema if takes_fields else {"type": "object", "properties": {"text": _TEXT}}}
+
+
+async def _invoke(runnable: Runnable[Any, Any], given: Any, config: RunnableConfig) -> Any:
+    """Only `ainvoke` runs async nodes, and only `invoke` can use a checkpointer such as SqliteSaver."""
+    if read := getattr(getattr(runnable, "checkpointer", None), "aget_tuple", None):
+        try:
+            await read(config)
+        except NotImplementedError:
+            return await asyncio.to_thread(runnable.invoke, given, config)
+    return await runnable.ainvoke(given, config)
+
+
+def _config(context: ToolContext) -> RunnableConfig:
+    """With a checkpointer, a graph remembers each conversation apart."""
+    identity = {"idempotency_key": context.idempotency_key, "user_id": context.user_id}
+    return {"configurable": {"thread_id": context.conversation_id or context.idempotency_key, **identity}}
+
+
+def _declared(arguments: dict[str, Any], schema: Mapping[str, Any]) -> dict[str, Any]:
+    """Triggers, patterns and compensations offer arguments that the tool may have no use for."""
+    if schema.get("additionalProperties"):
+        return arguments
+    return {name: value for name, value in arguments.items() if name in schema.get("properties", ())}
+
+
+def _plain(value: Any) -> Any:
+    return str(value.text) if isinstance(value, BaseMessage) else to_jsonable_python(value, fallback=str)
+
+
+async def _plain_later(value: Awaitable[Any]) -> Any:
+    return _plain(await value)

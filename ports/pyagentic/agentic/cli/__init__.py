@@ -25,6 +25,7 @@ COMMANDS = {
     "pending": ("agentic.cli.pending", "list the turns that wait for a person"),
     "resume": ("agentic.cli.resume", "answer a turn that waits"),
     "forget": ("agentic.cli.forget", "erase a stored conversation"),
+    "serve": ("agentic.cli.serve", "serve a workflow over HTTP, or Python functions over MCP"),
     "doctor": ("agentic_flink.doctor", "report which runtimes work here, and how to get the others"),
 }
 

@@ -94,7 +94,7 @@ class Environment:
         if self._session is None:
             import aiohttp
 
-            _allow_open_files(self.options.max_in_flight + 1024)
+            allow_open_files(self.options.max_in_flight + 1024)
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE_S),
                 cookie_jar=aiohttp.DummyCookieJar(),
@@ -132,7 +132,7 @@ class Environment:
             return self._workers
 
 
-def _allow_open_files(count: int) -> None:
+def allow_open_files(count: int) -> None:
     """Raise the soft limit, often 256 or 1,024, as the JVM does: each call in flight holds a socket."""
     with suppress(ImportError, ValueError, OSError):
         import resource

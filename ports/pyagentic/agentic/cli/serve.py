@@ -1,0 +1,137 @@
+"""`agentic serve`: a workflow behind HTTP, or with no workflow the functions of `--tools` behind MCP."""
+
+from __future__ import annotations
+
+import argparse
+import socket
+import sys
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import fields
+from pathlib import Path
+
+from agentic.cli import OK
+from agentic.cli.common import add_workflow_arguments, load_spec, load_tools, open_runtime
+from agentic.cli.output import tell
+from agentic.engine.plan import Plan
+from agentic.errors import ValidationError
+from agentic.serve.settings import Settings, is_loopback
+from agentic.serve.tokens import Tokens
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_workflow_arguments(parser, optional=True)
+    parser.add_argument("--host", default=Settings.host, help="any but loopback needs --tokens")
+    parser.add_argument("--port", type=_whole(0, 65535), default=Settings.port, help="0 picks a free one")
+    parser.add_argument(
+        "--tokens",
+        dest="tokens_file",
+        metavar="FILE",
+        help="require bearer tokens: a YAML list of {token, subject, tenant, roles}",
+    )
+    parser.add_argument(
+        "--allow-host",
+        dest="allowed_hosts",
+        action="append",
+        default=[],
+        type=_host_name,
+        metavar="NAME",
+        help="a name by which this server is reached, such as a proxy's; may be repeated",
+    )
+    for name, purpose in {
+        "max_in_flight": "requests at once, past which callers get 429",
+        "max_body_bytes": "the largest request body",
+        "drain_seconds": "how long to wait for work in flight after SIGTERM",
+    }.items():
+        flag, default = f"--{name.replace('_', '-')}", getattr(Settings, name)
+        parser.add_argument(flag, type=_whole(1), default=default, metavar="N", help=f"{purpose} ({default})")
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = Settings(**{f.name: getattr(args, f.name) for f in fields(Settings) if f.name in args})
+    if args.file is None and args.tools is None:
+        raise ValidationError("give a workflow FILE, or --tools MODULE.py to serve its functions over MCP")
+    if args.file is None and (args.runtime or args.store_dir or args.option):
+        raise ValidationError("--runtime, --store-dir and --option need a workflow FILE")
+    if not is_loopback(settings.host) and settings.tokens_file is None:
+        raise ValidationError(
+            f"--host {settings.host!r} is not loopback, so it needs authentication: pass --tokens FILE"
+        )
+    tokens = None if settings.tokens_file is None else Tokens(settings.tokens_file)
+    with _extra_installed():
+        from agentic.serve.server import listen
+
+        with listen(settings) as listener:
+            (_serve_tools if args.file is None else _serve_agent)(args, settings, tokens, listener)
+    return OK
+
+
+def _serve_agent(
+    args: argparse.Namespace, settings: Settings, tokens: Tokens | None, listener: socket.socket
+) -> None:
+    spec = load_spec(args)
+    from agentic.serve import app, server, service, telemetry
+
+    plan = Plan.of(spec.document)
+    _warn_of_unanswerable(plan, tokens)
+    with telemetry.exporting(spec.id) as provider, open_runtime(args, spec) as runtime:
+        observed = telemetry.Telemetry(spec.id, plan.models[0].name if plan.models else "", provider)
+        served = service.Service(runtime, plan, settings, observed)
+        gated = app.agent_app(served, settings, tokens, observed)
+        if recovered := served.recover():
+            tell(f"turns left running by the last process, now recovered: {recovered}")
+        tell(f"serving {spec.id} on {runtime.name} at {server.url_of(listener)}")
+        server.Server(gated, settings, served.drain).run([listener])
+
+
+def _serve_tools(
+    args: argparse.Namespace, settings: Settings, tokens: Tokens | None, listener: socket.socket
+) -> None:
+    name, functions = Path(args.tools).stem, load_tools(args.tools)
+    if not functions:
+        raise ValidationError(f"{args.tools}: defines no public function; list imported ones in __all__")
+    from agentic.runtime.workers import ThreadPool
+    from agentic.serve import app, mcp_functions, server, telemetry
+
+    with telemetry.exporting(name) as provider, closing(ThreadPool(settings.max_in_flight)) as threads:
+        observed = telemetry.Telemetry(name, provider=provider)
+        tools = mcp_functions.function_tools(functions, threads, observed)
+        tell(f"serving {', '.join(functions)} over MCP at {server.url_of(listener)}/mcp")
+        server.Server(app.tools_app(name, tools, settings, tokens, observed), settings).run([listener])
+
+
+def _warn_of_unanswerable(plan: Plan, tokens: Tokens | None) -> None:
+    if plan.policies.approvers is not None and tokens is None:
+        warnings.warn("policies.approvers is set, so nobody can approve without --tokens", stacklevel=1)
+    asks = any(t.needs_approval for t in plan.tools.values()) or any(
+        path.suspend_until for path in plan.paths.values()
+    )
+    if asks and plan.policies.approvers is None and tokens is not None:
+        warnings.warn("with --tokens nobody can approve until policies.approvers is set", stacklevel=1)
+
+
+@contextmanager
+def _extra_installed() -> Iterator[None]:
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ValidationError(
+            f'agentic serve needs the module {error.name}: run pip install ".[serve]" in the checkout'
+        ) from error
+
+
+def _whole(least: int, most: int = sys.maxsize) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not (text.isdecimal() and least <= int(text) <= most):
+            upper = "or more" if most == sys.maxsize else f"to {most}"
+            raise argparse.ArgumentTypeError(f"expected a whole number, {least} {upper}, got {text!r}")
+        return int(text)
+
+    return parse
+
+
+def _host_name(text: str) -> str:
+    if not text or "/" in text or "*" in text or text.count(":") == 1:
+        raise argparse.ArgumentTypeError(f"expected one host name with no scheme or port, got {text!r}")
+    return text.lower().strip("[]")

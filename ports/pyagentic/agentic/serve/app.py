@@ -1,0 +1,97 @@
+"""The two applications: a workflow's, and the tool server's."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from importlib.metadata import version
+from pathlib import Path
+
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp
+
+from agentic.serve import skills
+from agentic.serve.gate import Gate
+from agentic.serve.mcp_agent import agent_tool
+from agentic.serve.mcp_endpoint import McpEndpoint, McpTool
+from agentic.serve.outline import name_of
+from agentic.serve.rest import Rest
+from agentic.serve.service import Service
+from agentic.serve.settings import Settings
+from agentic.serve.telemetry import Telemetry
+from agentic.serve.tokens import Tokens
+from agentic.serve.wire import Refusal, encode, json_response
+from agentic.workflow import files
+
+_HERE = Path(__file__).parent
+_PAGES = {"index.html": "/", "reference.html": "/docs"}
+# The system's own table is wrong about scripts on some machines, and browsers then refuse to run them.
+_MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+def agent_app(service: Service, settings: Settings, tokens: Tokens | None, telemetry: Telemetry) -> ASGIApp:
+    from agentic.serve.a2a_endpoint import a2a_routes  # Slow to import, and no use to the tool server.
+
+    routes = [
+        *Rest(service, settings).routes(),
+        *a2a_routes(service, settings),
+        Route("/mcp", McpEndpoint(name_of(service.plan), [agent_tool(service)], settings)),
+        Route("/rpc", skills.Skills(service).endpoint, methods=["POST"]),
+        Route("/openapi.json", _fixed(_openapi(secured=tokens is not None), "application/json")),
+        *(_page_route(file) for file in (_HERE / "page").iterdir() if file.suffix in _MEDIA_TYPES),
+    ]
+    return _gated(routes, "see /docs", settings, tokens, telemetry)
+
+
+def tools_app(
+    name: str, tools: Iterable[McpTool], settings: Settings, tokens: Tokens | None, telemetry: Telemetry
+) -> ASGIApp:
+    routes = [Route("/mcp", McpEndpoint(name, tools, settings))]
+    return _gated(routes, "this tool server speaks MCP at /mcp", settings, tokens, telemetry)
+
+
+def _gated(
+    routes: list[Route], hint: str, settings: Settings, tokens: Tokens | None, telemetry: Telemetry
+) -> ASGIApp:
+    async def refused(request: Request, refusal: Exception) -> Response:
+        assert isinstance(refusal, Refusal)
+        return refusal.response()
+
+    async def unrouted(request: Request, error: Exception) -> Response:
+        assert isinstance(error, HTTPException)
+        message = f"there is no {request.method} {request.scope['path'][:200]}; {hint}"
+        return json_response(Refusal(error.status_code, message).body, error.status_code, error.headers)
+
+    app = Starlette(
+        routes=[
+            *routes,
+            Route("/healthz", _fixed(encode({"status": "ok"}), "application/json")),
+            Route("/metrics", telemetry.metrics),
+        ],
+        exception_handlers={Refusal: refused, HTTPException: unrouted},
+    )
+    return Gate(app, settings, tokens, telemetry.answered, {"/rpc": skills.refusal_response})
+
+
+def _page_route(file: Path) -> Route:
+    content = _fixed(file.read_text("utf-8"), _MEDIA_TYPES[file.suffix])
+    return Route(_PAGES.get(file.name, f"/page/{file.name}"), content)
+
+
+def _fixed(content: str, media_type: str) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        return Response(content, media_type=media_type)
+
+    return endpoint
+
+
+def _openapi(*, secured: bool) -> str:
+    path = str(_HERE / "openapi.yaml")
+    document = files.parse(files.read_text(path), path).root
+    document["info"]["version"] = version("agentic-flink")
+    if secured:
+        document["security"] = [{"bearer": []}]
+    return encode(document)

@@ -1,0 +1,57 @@
+"""The agent as one MCP tool. It takes no signals: the caller is a model, and approvals are for people."""
+
+from __future__ import annotations
+
+import re
+from functools import partial
+from typing import Any
+
+from mcp.types import CallToolResult
+
+from agentic.engine.schemas import Schema
+from agentic.serve.gate import Caller
+from agentic.serve.mcp_endpoint import McpTool, tool_result
+from agentic.serve.outline import description_of, name_of
+from agentic.serve.service import Service
+from agentic.turn import new_id
+
+_PARAMETERS = {
+    "type": "object",
+    "properties": {
+        "text": {"type": "string", "description": "What to say to the agent."},
+        "conversation_id": {
+            "type": "string",
+            "description": "The conversation to continue. Leave it out to start one.",
+        },
+        "turn_id": {
+            "type": "string",
+            "description": "Only to repeat a call safely: the same ids get the first answer again.",
+        },
+    },
+    "required": ["text"],
+    "additionalProperties": False,
+}
+
+
+def agent_tool(service: Service) -> McpTool:
+    name = re.sub("[^A-Za-z0-9_-]", "_", name_of(service.plan))[:64]
+    return McpTool(name, description_of(service.plan), Schema(_PARAMETERS), partial(_ask, service))
+
+
+async def _ask(
+    service: Service, caller: Caller, arguments: dict[str, Any], meta: dict[str, Any]
+) -> CallToolResult:
+    # Another workflow sends a key with each call, and the same one with a retry.
+    key = meta.get("idempotency_key")
+    ids = {"conversation_id": key or new_id("c"), "turn_id": key or new_id("t")}
+    result = await service.submit(caller, {**ids, **arguments})
+    standing = await service.standing(caller, result)
+    structured = {name: result[name] for name in (*ids, "status", "path", "reply", "error")}
+    if standing.question:
+        structured["question"] = standing.question
+        texts = [f"Waiting for a person: {standing.question['message']}"]
+    else:
+        texts = [standing.error["message"] if standing.error else standing.reply or ""]
+    if "conversation_id" not in arguments:  # Many hosts show a model only the text.
+        texts.append(f"conversation_id: {result['conversation_id']}")
+    return tool_result(*texts, structured=structured, failed=bool(standing.error))

@@ -1,0 +1,81 @@
+"""Tools over MCP's streamable HTTP at `/mcp`. The official SDK speaks the protocol."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from starlette.types import Receive, Scope, Send
+
+from agentic.engine.schemas import Schema
+from agentic.serve.gate import Caller
+from agentic.serve.settings import Settings
+from agentic.serve.wire import Refusal, well_formed, well_formed_json
+
+
+@dataclass(frozen=True)
+class McpTool:
+    name: str
+    description: str
+    parameters: Schema
+    #: Takes the caller, the checked arguments and the request's `_meta`.
+    call: Callable[[Caller, dict[str, Any], dict[str, Any]], Awaitable[types.CallToolResult]]
+
+
+class McpEndpoint:
+    """Keeps no session, so a client outlives a restart and any replica can take any request."""
+
+    def __init__(self, name: str, tools: Iterable[McpTool], settings: Settings) -> None:
+        self._tools = {tool.name: tool for tool in tools}
+        self._settings = settings
+        self._server: Server[Any] = Server(
+            name, version=version("agentic-flink"), on_list_tools=self._list, on_call_tool=self._call
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        manager = StreamableHTTPSessionManager(
+            self._server,
+            json_response=True,
+            stateless=True,
+            max_request_body_size=self._settings.max_body_bytes,
+        )
+        async with manager.run():
+            await manager.handle_request(scope, receive, send)
+
+    async def _list(self, context: object, params: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(name=tool.name, description=tool.description, input_schema=tool.parameters.document)
+            for tool in self._tools.values()
+        ]
+        return types.ListToolsResult(tools=tools)
+
+    async def _call(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if (tool := self._tools.get(params.name)) is None:
+            raise MCPError(
+                types.INVALID_PARAMS, f"no tool {params.name!r}; there are {', '.join(self._tools)}"
+            )
+        arguments = params.arguments or {}
+        if fault := tool.parameters.fault(arguments):
+            return tool_result(f"the arguments are not valid: {fault}", failed=True)
+        assert context.request is not None
+        try:
+            return await tool.call(Caller.of(context.request), arguments, dict(context.meta or {}))
+        except Refusal as refusal:
+            if refusal.status >= 500:  # Not a tool's own failure: the call may have taken effect.
+                raise MCPError(types.INTERNAL_ERROR, well_formed(refusal.message)) from refusal
+            return tool_result(refusal.message, failed=True)
+
+
+def tool_result(*texts: str, structured: object = None, failed: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(
+        content=[types.TextContent(type="text", text=well_formed(text)) for text in texts],
+        structured_content=well_formed_json(structured),
+        is_error=failed,
+    )

@@ -1,0 +1,223 @@
+openapi: 3.1.0
+info:
+  title: Agentic Flink
+  description: >-
+    A turn is named by its `conversation_id` and `turn_id`, and runs once however often it is sent.
+    After a lost connection, a 429, a 503 or a 504, send the same request again.
+
+paths:
+  /v1/conversations/{conversation_id}/turns:
+    post:
+      operationId: sendTurn
+      summary: Run a turn
+      description: >-
+        A turn that ran has status 200, however it ended. With `Accept: text/event-stream` the answer is a
+        stream: an `event` for each event of the log, `text` for each piece of a model's reply, then one
+        `result` or `error`.
+      parameters: [{$ref: "#/components/parameters/conversation"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Turn"}
+            example: {turn_id: t1, text: hello}
+      responses: &delivered
+        "200":
+          description: The turn ended or is suspended, now or earlier.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Result"}}
+            text/event-stream: {schema: {type: string}}
+        "400": {$ref: "#/components/responses/malformed"}
+        "401": {$ref: "#/components/responses/unauthenticated"}
+        "403": {$ref: "#/components/responses/forbidden"}
+        "413": {$ref: "#/components/responses/oversized"}
+        "429": {$ref: "#/components/responses/overloaded"}
+        "503": {$ref: "#/components/responses/unavailable"}
+
+  /v1/conversations/{conversation_id}/signals:
+    post:
+      operationId: sendSignal
+      summary: Answer a suspended turn
+      description: A signal answers the one `question` that it names. Sent again, it is a `duplicate`.
+      parameters: [{$ref: "#/components/parameters/conversation"}]
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/Signal"}
+            example: {turn_id: t1, signal: {question: 3, approved: true}}
+      responses: *delivered
+
+  /v1/conversations/{conversation_id}/events:
+    get:
+      operationId: listEvents
+      summary: Read a conversation's log
+      parameters:
+        - $ref: "#/components/parameters/conversation"
+        - {name: from, in: query, description: The first sequence number., schema: {type: integer, minimum: 0}}
+      responses:
+        "200":
+          description: In order.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Event"}}}
+        "403": {$ref: "#/components/responses/forbidden"}
+        "404": {$ref: "#/components/responses/unknown"}
+
+  /v1/conversations:
+    get:
+      operationId: listConversations
+      summary: List the conversations that the caller may read
+      parameters:
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 500, default: 50}}
+        - {name: after, in: query, description: The last id of the page before., schema: {type: string}}
+        - name: active_since_ms
+          in: query
+          description: Instead of a page, those that took a turn through this process since then, latest first.
+          schema: {type: integer, minimum: 0}
+      responses:
+        "200":
+          description: In the store's order of ids.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Conversation"}}}
+
+  /v1/pending:
+    get:
+      operationId: listPending
+      summary: List the turns that wait for a person
+      responses:
+        "200":
+          description: Those that the caller may read, oldest first.
+          content:
+            application/json: {schema: {type: array, items: {$ref: "#/components/schemas/Pending"}}}
+
+  /v1/workflow:
+    get:
+      operationId: describeWorkflow
+      summary: Outline the workflow
+      responses:
+        "200":
+          description: Its paths, tools and guardrails, the runtime, and the caller's principal.
+          content:
+            application/json: {schema: {type: object}}
+
+  /healthz:
+    get:
+      operationId: health
+      summary: Whether the server has recovered and takes requests
+      security: []
+      responses:
+        "200": {description: It does.}
+
+  /metrics:
+    get:
+      operationId: metrics
+      summary: Prometheus metrics
+      responses:
+        "200": {description: In the text format.}
+
+components:
+  securitySchemes:
+    bearer: {type: http, scheme: bearer}
+
+  parameters:
+    conversation:
+      {name: conversation_id, in: path, required: true, description: Percent-encoded., schema: {type: string}}
+
+  responses:
+    malformed:
+      description: Nothing ran, and the turn id is unspent.
+      content: &refusal
+        application/json: {schema: {$ref: "#/components/schemas/Refusal"}}
+    unauthenticated: {description: The bearer token is missing or unknown., content: *refusal}
+    forbidden: {description: "Not for this caller, or from another web site.", content: *refusal}
+    unknown: {description: There is no such conversation., content: *refusal}
+    oversized: {description: The body is too large., content: *refusal}
+    overloaded: {description: Too much is in flight. Nothing ran., content: *refusal}
+    unavailable: {description: The store or the runtime failed. The turn may have begun., content: *refusal}
+
+  schemas:
+    Turn:
+      type: object
+      required: [turn_id, text]
+      properties:
+        turn_id: {type: string, minLength: 1, description: Chosen by the caller; new for each turn.}
+        text: {type: string}
+        user_id: {type: string, description: The subject of a bearer token replaces it.}
+        metadata: {type: object, description: Kept on the log. Keys that start with `agentic.` are refused.}
+
+    Signal:
+      type: object
+      required: [turn_id, signal]
+      properties:
+        turn_id: {type: string, description: The suspended turn.}
+        signal:
+          type: object
+          description: The `payload` of one of the turn's options, which holds its `question`.
+          required: [question]
+          properties:
+            question: {type: integer}
+            approved: {type: boolean}
+            resolution: {type: string}
+            result: {}
+
+    Result:
+      type: object
+      required: [conversation_id, turn_id, status, path, reply, tool_calls, events, state, error]
+      properties:
+        conversation_id: {type: string}
+        turn_id: {type: string}
+        status: {enum: [completed, suspended, duplicate, rejected, unverified, failed]}
+        path: {type: [string, "null"]}
+        reply: {type: [string, "null"], description: Null unless the turn completed.}
+        tool_calls: {type: array, items: {type: object}, description: One entry for each attempt.}
+        events: {type: array, items: {$ref: "#/components/schemas/Event"}}
+        state: {type: object}
+        error: {anyOf: [{$ref: "#/components/schemas/Error"}, {type: "null"}]}
+
+    Event:
+      type: object
+      required: [type, sequence, payload, timestamp, metadata]
+      properties:
+        type: {type: string}
+        sequence: {type: integer, description: "From 0 in each conversation, with no gaps."}
+        turn_id: {type: string, description: Left out inside a result.}
+        payload: {type: object}
+        timestamp: {type: integer, description: Milliseconds since 1970.}
+        metadata: {type: object}
+
+    Pending:
+      type: object
+      description: Also has `tool` and `args` when the question is about a call.
+      required: [conversation_id, turn_id, question, until, message, options, since_ms]
+      properties:
+        conversation_id: {type: string}
+        turn_id: {type: string}
+        question: {type: integer, description: The sequence number of the `turn_suspended` event.}
+        until: {type: string, description: "`tool_approval`, `unknown_outcome`, `mismatch`, or the path's own word."}
+        message: {type: string}
+        options: {type: array, items: {type: object}, description: "Each has a `label`, and a `payload` to send."}
+        since_ms: {type: integer}
+
+    Conversation:
+      type: object
+      required: [conversation_id, turns, text, status, updated_ms]
+      properties:
+        conversation_id: {type: string}
+        turns: {type: integer}
+        text: {type: string, description: The start of the last message.}
+        status: {type: string, description: "`suspended` if any turn is, else that of the last turn or `running`."}
+        updated_ms: {type: integer}
+
+    Refusal:
+      type: object
+      required: [status, error]
+      properties:
+        status: {enum: [failed]}
+        error: {$ref: "#/components/schemas/Error"}
+
+    Error:
+      type: object
+      required: [class, message]
+      properties:
+        class: {enum: [validation, guardrail, verification, tool, policy, transient, fatal]}
+        message: {type: string}

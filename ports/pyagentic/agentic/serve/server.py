@@ -1,0 +1,88 @@
+"""The listening socket and the process around it."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+import sys
+import time
+from collections.abc import Awaitable, Callable
+from types import FrameType
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from agentic.errors import ValidationError
+from agentic.runtime.environment import allow_open_files
+from agentic.serve.settings import Settings
+
+_BACKLOG = 2048
+
+
+def listen(settings: Settings) -> socket.socket:
+    """Take the port first, so that a second server by mistake stops before it touches the store."""
+    allow_open_files(4 * settings.max_in_flight + _BACKLOG)  # Idle connections and tools' sockets count too.
+    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
+    try:
+        listener = socket.create_server((settings.host, settings.port), family=family, backlog=_BACKLOG)
+    except OSError as error:
+        reason = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        address = f"{settings.host} port {settings.port}"
+        raise ValidationError(f"cannot listen on {address}: {reason}; see --host and --port") from error
+    # Accepted sockets inherit this. Without it a small reply waits 40 ms for the peer's delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def url_of(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+class Server(uvicorn.Server):
+    """On SIGTERM or Ctrl-C: stop accepting, finish what is in flight, and return from `run`.
+
+    A second signal, or the end of `drain_seconds`, ends the process.
+    """
+
+    def __init__(
+        self, app: ASGIApp, settings: Settings, drain: Callable[[], Awaitable[None]] | None = None
+    ) -> None:
+        self._drain = drain
+        self._drain_seconds = settings.drain_seconds
+        super().__init__(
+            uvicorn.Config(
+                app,
+                log_level="warning",
+                access_log=False,
+                server_header=False,
+                lifespan="off",
+                ws="none",
+                backlog=_BACKLOG,
+            )
+        )
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        finishing = asyncio.ensure_future(self._finish(sockets))
+        deadline = time.monotonic() + self._drain_seconds
+        while not (finishing.done() or self.force_exit or time.monotonic() > deadline):
+            await asyncio.wait([finishing], timeout=0.1)
+        if self.force_exit or not finishing.done():
+            # Exit as in a crash, which the log is made for. Cancelling a call could record it as failed.
+            print(
+                "stopped with work in flight; the next start recovers stored turns",
+                file=sys.stderr,
+                flush=True,
+            )
+            os._exit(1)
+
+    async def _finish(self, sockets: list[socket.socket] | None) -> None:
+        await super().shutdown(sockets)
+        if self._drain:
+            await self._drain()
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # uvicorn's own handler raises the signal again afterwards, which would skip closing the runtime.
+        self.force_exit = self.should_exit
+        self.should_exit = True

@@ -1,0 +1,183 @@
+"""Prometheus metrics and OpenTelemetry spans, both read from a turn's events.
+
+The events are the same on every runtime, so no engine needs instruments of its own. Neither holds a
+message, an argument or a result.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, exposition
+from starlette.requests import Request
+from starlette.responses import Response
+
+from agentic.errors import ValidationError
+from agentic.runtime.contract import Result
+from agentic.serve.wire import well_formed
+
+_NS_PER_MS = 1_000_000
+_BUCKETS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_OUTCOMES = {
+    "tool_called": "ok",
+    "delegated": "ok",
+    "compensation_step": "ok",
+    "tool_failed": "failed",
+    "compensation_failed": "failed",
+    "unknown_outcome": "unknown",
+}
+
+
+@dataclass(frozen=True)
+class _Call:
+    """One attempt of a tool, or with no `tool` one answer of the model."""
+
+    tool: str | None
+    outcome: str
+    payload: dict[str, Any]
+    start_ns: int
+    end_ns: int
+
+
+class Telemetry:
+    def __init__(self, agent: str, model: str = "", provider: trace.TracerProvider | None = None) -> None:
+        self._agent, self._model = agent, model
+        self._tracer = trace.get_tracer("agentic", tracer_provider=provider)
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        named: dict[str, Any] = {"namespace": "agentic", "registry": registry}
+        timed = {**named, "buckets": _BUCKETS_S}
+        self.in_flight = Gauge("turns_in_flight", "Turns running or queued.", **named)
+        self._responses = Counter("http_responses", "Responses by status code.", ["code"], **named)
+        self._turns = Counter("turns", "Deliveries by the status of their result.", ["status"], **named)
+        self._turn_time = Histogram("turn_seconds", "From a delivery to its result.", **timed)
+        self._tool_calls = Counter("tool_calls", "Attempts of tool calls.", ["tool", "outcome"], **named)
+        self._tool_time = Histogram("tool_seconds", "The time of one attempt.", ["tool"], **timed)
+        self._model_time = Histogram("model_seconds", "The time of one answer of the model.", **timed)
+
+    async def metrics(self, request: Request) -> Response:
+        encoder, content_type = exposition.choose_encoder(request.headers.get("accept", ""))
+        return Response(encoder(self._registry), headers={"content-type": content_type})
+
+    def answered(self, status: int) -> None:
+        self._responses.labels(status).inc()
+
+    def record(self, result: Result, started_ns: int, traceparent: str | None) -> None:
+        self._turns.labels(result["status"]).inc()
+        self._turn_time.observe((time.time_ns() - started_ns) / 1e9)
+        span = self._tracer.start_span(
+            f"invoke_agent {self._agent}", _parent(traceparent), trace.SpanKind.SERVER, start_time=started_ns
+        )
+        if span.is_recording():
+            self._describe(span, result)
+        for call in _calls(result["events"], started_ns):
+            self._record_call(call, span)
+        span.end()
+
+    def record_tool(self, tool: str, started_ns: int, traceparent: str | None, outcome: str) -> None:
+        """A call that is no part of a turn here: the tool server's."""
+        parent = trace.get_current_span(_parent(traceparent))
+        self._record_call(_Call(tool, outcome, {}, started_ns, time.time_ns()), parent)
+
+    def _describe(self, span: trace.Span, result: Result) -> None:
+        described = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.agent.name": self._agent,
+            "gen_ai.conversation.id": result["conversation_id"],
+            "agentic.turn.id": result["turn_id"],
+            "agentic.turn.status": result["status"],
+            "agentic.turn.path": result["path"],
+            "error.type": result["error"] and result["error"]["class"],
+        }
+        span.set_attributes({name: well_formed(value) for name, value in described.items() if value})
+        if result["error"]:
+            span.set_status(trace.StatusCode.ERROR)
+
+    def _record_call(self, call: _Call, parent: trace.Span) -> None:
+        seconds = (call.end_ns - call.start_ns) / 1e9
+        attributes: dict[str, Any]
+        if call.tool is None:
+            self._model_time.observe(seconds)
+            name = f"chat {self._model}".strip()
+            attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": self._model}
+        else:
+            self._tool_calls.labels(call.tool, call.outcome).inc()
+            self._tool_time.labels(call.tool).observe(seconds)
+            name = f"execute_tool {call.tool}"
+            attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": call.tool}
+            attributes["agentic.tool.attempt"] = call.payload.get("attempt", 1)
+        within = trace.set_span_in_context(parent)
+        span = self._tracer.start_span(name, within, attributes=attributes, start_time=call.start_ns)
+        if call.outcome != "ok":
+            span.set_attribute("error.type", call.outcome)
+            span.set_status(trace.StatusCode.ERROR)
+        span.end(call.end_ns)
+
+
+def _calls(events: list[dict[str, Any]], started_ns: int) -> Iterator[_Call]:
+    """A call began at the last event about it; the model was asked at the event before its answer."""
+    previous_ns = started_ns
+    begun: dict[int | None, int] = {}
+    for event in events:
+        if event["timestamp"] < started_ns // _NS_PER_MS:
+            continue  # A replay also returns what an earlier delivery did.
+        at_ns, type_, payload = (
+            max(event["timestamp"] * _NS_PER_MS, started_ns),
+            event["type"],
+            event["payload"],
+        )
+        if type_ == "llm_called":
+            yield _Call(None, "ok", payload, previous_ns, at_ns)
+        elif type_ in _OUTCOMES:
+            start_ns = begun.get(payload.get("index"), previous_ns)
+            yield _Call(payload["tool"], _OUTCOMES[type_], payload, start_ns, at_ns)
+        if type_ == "tool_intent" or type_ in _OUTCOMES:
+            begun[payload.get("index")] = at_ns
+        previous_ns = at_ns
+
+
+def _parent(traceparent: str | None) -> Context:
+    return TraceContextTextMapPropagator().extract({"traceparent": traceparent} if traceparent else {})
+
+
+def trace_id_of(traceparent: str | None) -> str | None:
+    if not traceparent:
+        return None
+    context = trace.get_current_span(_parent(traceparent)).get_span_context()
+    return trace.format_trace_id(context.trace_id) if context.is_valid else None
+
+
+@contextmanager
+def exporting(service: str) -> Iterator[trace.TracerProvider | None]:
+    """A provider set up by the standard `OTEL_` variables, or None for the process's own if it has one."""
+    endpoint = os.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT")
+    kind = os.getenv("OTEL_TRACES_EXPORTER") or ("otlp" if endpoint else "none")
+    if kind == "none" or not isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        yield None
+        return
+    from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+    from opentelemetry.sdk.resources import Resource
+    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor, ConsoleSpanExporter
+
+    if kind not in ("otlp", "console"):
+        raise ValidationError(f"OTEL_TRACES_EXPORTER is {kind!r}; use otlp, console or none")
+    if (protocol := os.getenv("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf")) != "http/protobuf":
+        raise ValidationError(f"OTEL_EXPORTER_OTLP_PROTOCOL is {protocol!r}; use http/protobuf")
+    resource = Resource.create({"service.name": os.getenv("OTEL_SERVICE_NAME") or service})
+    provider = TracerProvider(resource=resource)
+    provider.add_span_processor(
+        BatchSpanProcessor(OTLPSpanExporter() if kind == "otlp" else ConsoleSpanExporter())
+    )
+    try:
+        yield provider
+    finally:
+        provider.shutdown()

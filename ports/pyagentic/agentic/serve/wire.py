@@ -1,0 +1,81 @@
+"""JSON in and out, and the one shape in which a request is refused."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+from starlette.responses import Response
+
+_STATUSES = {"validation": 400, "policy": 403, "transient": 503}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    429: {"Retry-After": "1"},
+    503: {"Retry-After": "1"},
+}
+
+
+class Refusal(Exception):
+    """A request that gets no result, with the HTTP status that says why."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+        self.message = message
+
+    @staticmethod
+    def of(result: Mapping[str, Any]) -> Refusal:
+        """For a delivery that the engine did not accept. Its result's `state` is not the sender's to see."""
+        return Refusal(_STATUSES.get(result["error"]["class"], 500), result["error"]["message"])
+
+    @property
+    def error_class(self) -> str:
+        if self.status in (401, 403):
+            return "policy"
+        if self.status in (408, 429, 503, 504):
+            return "transient"
+        return "validation" if self.status < 500 else "fatal"
+
+    @property
+    def body(self) -> dict[str, Any]:
+        """Shaped like a failed result, so that a client reads `status` and `error` in one way."""
+        return {"status": "failed", "error": {"class": self.error_class, "message": self.message}}
+
+    @property
+    def headers(self) -> Mapping[str, str]:
+        return _HEADERS.get(self.status, {})
+
+    def response(self) -> Response:
+        return json_response(self.body, self.status, self.headers)
+
+
+def encode(value: object) -> str:
+    """ASCII on one line: it carries lone surrogates, and cannot break a server-sent event."""
+    return json.dumps(value, separators=(",", ":"))
+
+
+def decode(body: bytes) -> Any:
+    try:
+        return json.loads(body, parse_constant=_not_json)
+    except RecursionError:
+        raise Refusal(400, "the body is nested too deeply") from None
+    except ValueError as error:
+        raise Refusal(400, f"the body is not valid JSON: {error}") from None
+
+
+def _not_json(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON value")
+
+
+def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
+    return Response(encode(value), status, headers, media_type="application/json")
+
+
+def well_formed(text: str) -> str:
+    """`text` with lone surrogates replaced, for protocols that hold only UTF-8."""
+    return text.encode("utf-8", "replace").decode()
+
+
+def well_formed_json(value: Any) -> Any:
+    return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))

@@ -1,0 +1,120 @@
+"""The page at `/`, in headless Chromium."""
+
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from agentic import load
+from tests.serve.harness import MANAGERS, calling, support
+from tests.support.services import require
+
+MARKUP = '<img src=x onerror="window.injected=1"><script>window.injected=1</script><b>bold</b>'
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
+    path = require(found, "Chromium (apt-get install chromium)")
+    expect.set_options(timeout=60_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=path) as launched:
+        yield launched
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a page, and afterwards checks that it raised nothing and asked nothing of another address."""
+    faults, requests, servers = [], [], []
+
+    def opened(api, path="/"):
+        servers.append(api.url)
+        page.goto(api.url + path)
+        return page
+
+    with browser.new_context() as context:
+        context.set_default_timeout(60_000)
+        page = context.new_page()
+        page.on("pageerror", faults.append)
+        page.on(
+            "console", lambda message: "Content Security Policy" in message.text and faults.append(message)
+        )
+        page.on("request", lambda request: requests.append(request.url))
+        yield opened
+    assert faults == []
+    assert [url for url in requests if not url.startswith(tuple(servers))] == []
+
+
+def say(page, text):
+    expect(page.locator("#runtime")).not_to_be_empty()
+    expect(page.get_by_role("button", name="Send")).to_be_enabled()
+    page.get_by_label("Message").fill(text)
+    page.keyboard.press("Enter")
+
+
+def test_a_person_chats_approves_a_refund_and_sees_it_complete(serve, visit):
+    page = visit(serve(support()))
+    say(page, "what is my balance?")
+    expect(page.locator("#turns .bubble.agent")).to_have_text("[billing] balance returned 42.5")
+    say(page, "I want a refund")
+    turn, inbox = page.locator("#turns .turn").last, page.get_by_role("region", name="Inbox")
+    expect(turn).to_have_attribute("data-status", "suspended")
+    expect(page.locator(".workflow .node.wait")).to_contain_text("refund")
+
+    inbox.get_by_role("button", name="Approve").click()
+    expect(turn.locator(".bubble.agent")).to_have_text("[billing] refund returned 1")
+    expect(turn.locator("code")).to_contain_text(
+        ["turn_suspended", "turn_resumed", "tool_called", "turn_completed"]
+    )
+    expect(inbox).to_contain_text("Nothing is waiting")
+
+    page.reload()
+    expect(page.locator("#turns .turn")).to_have_count(2)
+    expect(page.locator("#conversations li")).to_have_count(1)
+
+
+def test_markup_shows_as_text_wherever_it_came_from(serve, visit):
+    api = serve(support())
+    body = {"turn_id": MARKUP, "text": f"refund {MARKUP}", "user_id": f"{MARKUP}\u202e"}
+    api.post("/v1/conversations/%3Cb%3Eid%3C%2Fb%3E/turns", json=body).raise_for_status()
+    page = visit(api)
+    expect(page.locator("#inbox dd")).to_have_text(MARKUP + "\\u{202e}")
+    page.locator("#conversations a").click()
+    expect(page.locator("#conversation")).to_have_text("<b>id</b>")
+    say(page, MARKUP)
+    expect(page.locator("#turns .bubble.user").last).to_have_text(MARKUP)
+    expect(page.locator("#turns .bubble.agent").last).to_contain_text(MARKUP)
+    assert page.locator("main img, main script, main b, aside img, aside b, #conversations img").count() == 0
+    assert page.evaluate("window.injected") is None
+
+
+def test_an_unknown_outcome_is_settled_with_its_result(serve, visit):
+    def pay():
+        raise TimeoutError("the bank did not answer")
+
+    page = visit(
+        serve(load(calling({"id": "pay", "kind": "function", "effect": "non_idempotent"}), {"pay": pay}))
+    )
+    say(page, "go")
+    expect(page.locator("#inbox button")).to_have_count(3)
+    page.get_by_label("Result").fill('{"receipt": 12345678901234567890}')
+    page.get_by_role("button", name="It took effect").click()
+    expect(page.locator("#turns .bubble.agent")).to_have_text(
+        '[main] pay returned {"receipt": 12345678901234567890}'
+    )
+
+
+def test_the_page_asks_for_a_token_and_shows_why_an_approval_is_refused(serve, visit):
+    page = visit(serve(support(approvers=MANAGERS), tokens=True))
+    for token, shown in [("wrong", "does not know that token"), ("ana-token", "ana · sign out")]:
+        page.get_by_label("Token").fill(token)
+        page.get_by_role("button", name="Sign in").click()
+        expect(page.get_by_text(shown)).to_be_visible()
+    say(page, "a refund")
+    page.get_by_role("button", name="Approve").click()
+    expect(page.locator("#inbox .notice")).to_contain_text("policies.approvers")
+
+
+def test_the_api_reference_is_drawn_from_the_openapi_document(serve, visit):
+    page = visit(serve(support()), "/docs")
+    expect(page.locator("pre").first).to_contain_text("/v1/conversations/c1/turns")
+    expect(page.locator("#Result")).to_contain_text("tool_calls")

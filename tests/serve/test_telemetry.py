@@ -1,0 +1,96 @@
+import time
+
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+from prometheus_client.parser import text_string_to_metric_families
+
+from agentic import load
+from agentic.conformance.http_stub import Response
+from tests.serve.harness import calling, chatting, support, write
+
+TRACE_ID, PARENT_ID = 0x0AF7651916CD43DD8448EB211C80319C, 0xB7AD6B7169203331
+
+
+def recorder():
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    return provider, exporter
+
+
+def test_a_turns_span_continues_the_callers_trace_and_holds_its_calls(serve, runtime_name):
+    provider, exporter = recorder()
+    workflow = chatting(
+        {"provider": "stub", "script": [{"tool": "flaky", "args": {}}, {"text": "a private reply"}]},
+        tools=[{"id": "flaky", "kind": "failing", "x-fail-attempts": 1, "value": 1, "effect": "read"}],
+        policies={"retry": {"kind": "fixed", "max_attempts": 2, "initial_delay_ms": 1}},
+    )
+    serve(workflow, runtime_name, provider=provider).post(
+        "/v1/conversations/c1/turns",
+        json={"turn_id": "t1", "text": "a private message"},
+        headers={"traceparent": f"00-{TRACE_ID:032x}-{PARENT_ID:016x}-01"},
+    )
+    *calls, turn = exporter.get_finished_spans()
+    assert (turn.name, turn.context.trace_id, turn.parent.span_id) == (
+        "invoke_agent chat",
+        TRACE_ID,
+        PARENT_ID,
+    )
+    assert [(span.name, span.status.is_ok) for span in calls] == [
+        ("chat", True),
+        ("execute_tool flaky", False),
+        ("execute_tool flaky", True),
+        ("chat", True),
+    ]
+    for span in calls:
+        assert span.parent.span_id == turn.context.span_id
+        assert turn.start_time <= span.start_time <= span.end_time <= turn.end_time
+    assert "private" not in "".join(span.to_json() for span in (*calls, turn))
+
+
+def test_a_tools_span_covers_the_time_in_which_it_ran(serve):
+    provider, exporter = recorder()
+    ran = []
+
+    def work():
+        ran.append(time.time_ns())
+        time.sleep(0.02)
+        ran.append(time.time_ns())
+
+    workflow = load(calling({"id": "work", "kind": "function", "effect": "read"}), {"work": work})
+    serve(workflow, provider=provider).turn("t1", "go")
+    span, one_ms = exporter.get_finished_spans()[0], 1_000_000
+    assert span.start_time <= ran[0] and ran[1] <= span.end_time + one_ms
+
+
+def test_metrics_count_turns_calls_and_responses(serve):
+    api = serve(support())
+    for turn_id, text in [("t1", "balance"), ("t1", "balance"), ("t2", "a refund"), ("", "hi")]:
+        api.turn(turn_id, text)
+    samples = {
+        (sample.name, *sample.labels.values()): sample.value
+        for family in text_string_to_metric_families(api.get("/metrics").text)
+        for sample in family.samples
+    }
+    assert {
+        ("agentic_turns_total", "completed"): 1,
+        ("agentic_turns_total", "duplicate"): 1,
+        ("agentic_turns_total", "suspended"): 1,
+        ("agentic_tool_calls_total", "ok", "balance"): 1,
+        ("agentic_http_responses_total", "400"): 1,
+        ("agentic_turn_seconds_count",): 4,
+        ("agentic_turns_in_flight",): 0,
+    }.items() <= samples.items()
+
+
+def test_spans_reach_the_collector_that_the_environment_names(command, http, tmp_path):
+    http.routes["v1"] = lambda request: Response(b"")
+    server = command(
+        write(tmp_path / "support.json", support()), env={"OTEL_EXPORTER_OTLP_ENDPOINT": http.url}
+    )
+    server.api.turn("t1", "balance")
+    assert server.stop() == 0
+    sent = [ExportTraceServiceRequest.FromString(request.body) for request in http.requests]
+    names = [span.name for export in sent for span in export.resource_spans[0].scope_spans[0].spans]
+    assert names == ["execute_tool balance", "invoke_agent support"]

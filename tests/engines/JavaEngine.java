@@ -1,0 +1,142 @@
+import static org.jagentic.core.json.Json.asList;
+import static org.jagentic.core.json.Json.asMap;
+import static org.jagentic.core.json.Json.object;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.lang.reflect.RecordComponent;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.engine.Delivery.InputLimits;
+import org.jagentic.core.engine.Handling;
+import org.jagentic.core.engine.Log;
+import org.jagentic.core.engine.Plan;
+import org.jagentic.core.engine.Requests;
+import org.jagentic.core.json.Json;
+
+/**
+ * The Java engine behind JSON lines, for twins.py. Each line is a list of commands and gets one
+ * reply.
+ */
+public final class JavaEngine {
+  private final Map<Object, Handling> handlings = new HashMap<>();
+  private final Map<Object, List<Requests.Request>> asked = new HashMap<>();
+  private Plan plan;
+
+  public static void main(String[] args) throws IOException, ReflectiveOperationException {
+    JavaEngine engine = new JavaEngine();
+    BufferedReader in =
+        new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+    for (String line = in.readLine(); line != null; line = in.readLine()) {
+      Object reply = null;
+      for (Object command : asList(Json.parse(line))) {
+        reply = engine.obey(Block.of(command));
+      }
+      System.out.println(Json.write(plain(reply)));
+    }
+  }
+
+  private Object obey(Block command) {
+    Object writer = command.get("writer");
+    Handling handling = handlings.get(writer);
+    switch (command.string("do")) {
+      case "plan" -> plan = Plan.of(command.block("document").map());
+      case "deliver" ->
+          handlings.put(writer, Handling.deliver(plan, command.get("turn"), InputLimits.DEFAULT));
+      case "attend" ->
+          handlings.put(writer, Handling.attend(plan, command.string("conversation_id")));
+      case "load" -> handling.load(loaded(command));
+      case "answer" ->
+          handling.answer(
+              asked.get(writer).get(command.count("position", 0)),
+              answer(command.string("kind"), command.block("answer")));
+      case "advance" -> {
+        asked.put(writer, handling.advance(command.whole("now_ms", 0)));
+        Log.Commit commit = handling.commit();
+        return List.of(
+            asked.get(writer), commit.expected(), commit.segments(), commit.head().snapshot());
+      }
+      default -> {
+        return List.of(
+            command.flag("own") ? List.of(handling.result()) : List.of(), handling.others());
+      }
+    }
+    return null;
+  }
+
+  private static Log.Loaded loaded(Block command) {
+    Map<String, List<Map<String, Object>>> turns = new HashMap<>();
+    command.block("turns").map().forEach((turnId, events) -> turns.put(turnId, asList(events)));
+    return new Log.Loaded(asMap(command.get("snapshot")), turns);
+  }
+
+  private static Requests.Answer answer(String kind, Block given) {
+    return switch (kind) {
+      case "Returned" -> new Requests.Returned(given.get("value"));
+      case "Failed" -> new Requests.Failed(given.string("message"), given.flag("uncertain"));
+      case "Reply" -> reply(given);
+      case "Unavailable" ->
+          new Requests.Unavailable(
+              given.string("message"), given.flag("transient"), (Long) given.get("retry_after_ms"));
+      case "Label" -> new Requests.Label(given.string("label"), given.decimal("score", 0));
+      case "Search" ->
+          new Requests.Passages(given.blocks("value").stream().map(JavaEngine::passage).toList());
+      case "Meter" -> new Requests.Room(given.flag("value"));
+      case "ReadTranscript" -> new Requests.Transcript(asList(given.get("value")));
+      case "ReadFacts" -> new Requests.Facts(given.block("value").map());
+      default -> Requests.Slept.INSTANCE;
+    };
+  }
+
+  private static Requests.Reply reply(Block given) {
+    List<Requests.ModelCall> calls = new ArrayList<>();
+    for (Block call : given.blocks("calls")) {
+      calls.add(
+          new Requests.ModelCall(
+              call.string("id"),
+              call.string("tool"),
+              call.has("args") ? call.block("args").map() : null));
+    }
+    Block usage = given.block("usage");
+    return new Requests.Reply(
+        given.string("text"),
+        calls,
+        given.has("usage")
+            ? new Requests.Usage(usage.whole("input_tokens", 0), usage.whole("output_tokens", 0))
+            : null);
+  }
+
+  private static Requests.Passage passage(Block given) {
+    return new Requests.Passage(
+        given.string("id"), given.string("text"), given.decimal("score", 0));
+  }
+
+  /** Records as objects, with the names of the Python engine's fields. */
+  private static Object plain(Object value) throws ReflectiveOperationException {
+    if (value instanceof Plan.Tool tool) {
+      return List.of(tool.id(), tool.description(), tool.effect(), tool.timeoutMs());
+    }
+    if (value instanceof List<?> items) {
+      List<Object> plain = new ArrayList<>();
+      for (Object item : items) {
+        plain.add(plain(item));
+      }
+      return plain;
+    }
+    if (!(value instanceof Record)) {
+      return value;
+    }
+    Map<String, Object> fields = object();
+    for (RecordComponent component : value.getClass().getRecordComponents()) {
+      String name = component.getName().replaceAll("[A-Z]", "_$0").toLowerCase(Locale.ROOT);
+      fields.put(name, plain(component.getAccessor().invoke(value)));
+    }
+    return fields;
+  }
+}

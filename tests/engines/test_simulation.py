@@ -1,0 +1,150 @@
+"""Generated workflows run through both engines in lockstep, under crashes, races and redelivery.
+
+`World` holds the invariants, and `Twins` fails on any difference between the engines.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pytest
+
+from agentic.engine.log import Loaded, Stale
+from agentic.engine.requests import CallTool
+from agentic.errors import JarNotFoundError
+from tests.engines import generate
+from tests.engines.generate import Dice, Doc, seeds
+from tests.engines.twins import Engines, Twins, engines
+from tests.engines.world import World
+from tests.support.services import require
+
+MAX_COMMITS = 500
+
+
+@pytest.fixture(scope="module")
+def both() -> Iterator[Engines]:
+    try:
+        with engines() as started:
+            yield started
+    except JarNotFoundError as error:
+        require(False, f"the Java engine: {error}")
+
+
+@dataclass
+class Writer:
+    """A driver that can be paused, or abandoned as a crash would, between any two things that it does."""
+
+    both: Engines
+    world: World
+    name: str
+    delivery: Doc | None
+    now_ms: int
+    #: The process dies once this many more events are stored.
+    events_left: int | None = None
+    results: list[Doc] = field(default_factory=list)
+
+    def steps(self) -> Iterator[None]:
+        twins = Twins(self.both, self.name, generate.CONVERSATION, self.delivery)
+        world = self.world if twins.conversation_id else World(0)
+        twins.load(world.load(twins.turn_id) if twins.conversation_id else Loaded.EMPTY)
+        for _ in range(MAX_COMMITS):
+            yield
+            requests, commit = twins.advance(self.now_ms)
+            try:
+                stored = world.append(commit, self.events_left)
+            except Stale:
+                twins.load(world.load(twins.turn_id))
+                continue
+            if self.events_left is not None:
+                if stored < sum(len(segment.events) for segment in commit.segments):
+                    return
+                self.events_left -= stored
+            if not requests:
+                self.results = twins.results()
+                return
+            for request in requests:
+                if isinstance(request, CallTool):
+                    world.check_call(request)
+            for position, request in enumerate(requests):
+                yield
+                twins.answer(position, world.perform(request))
+        raise AssertionError("a delivery does not end")
+
+    def finish(self) -> list[Doc]:
+        for _ in self.steps():
+            pass
+        return self.results
+
+
+def test_a_crash_at_any_append_changes_nothing_but_an_unknown_outcome(both: Engines) -> None:
+    crashes = 0
+    for seed in seeds(100):
+        print("seed", seed)
+        dice, world = Dice(seed), World(seed)
+        both.deploy(generate.workflow(dice))
+        script = generate.Script(dice)
+        for now_ms in range(0, 3000, 500):
+            delivery = script.next(world.log, always_numbered=True)
+            intact = world.fork()
+            Writer(both, intact, "a", delivery, now_ms).finish()
+            futures = [intact]
+            for cut in range(len(intact.log) - len(world.log)):
+                futures.append(crashed := world.fork())
+                Writer(both, crashed, "a", delivery, now_ms, events_left=cut).finish()
+                if dice.chance(0.5) and cut:
+                    Writer(both, crashed, "a", None, now_ms).finish()
+                Writer(both, crashed, "a", delivery, now_ms).finish()
+                assert_recovered(crashed, intact)
+            crashes += len(futures) - 1
+            world = dice.choice(futures)
+    assert crashes > 0
+
+
+def assert_recovered(crashed: World, intact: World) -> None:
+    assert not crashed.head().needs_recovery
+    for event, expected in zip(crashed.log, intact.log, strict=False):
+        if event != expected and event["type"] == "unknown_outcome":
+            return
+        assert event == expected
+    assert len(crashed.log) == len(intact.log)
+
+
+def test_racing_writers_crashes_and_upgrades_never_repeat_a_call(both: Engines) -> None:
+    for seed in seeds(400):
+        print("seed", seed)
+        dice, world = Dice(seed), World(seed, fickle=True)
+        both.deploy(document := generate.workflow(dice))
+        script = generate.Script(dice)
+        for now_ms in range(0, 6000, 400):
+            if dice.chance(0.15):
+                both.deploy(document := generate.edited(dice, document))
+            first = script.next(world.log)
+            deliveries = [first, *dice.pick([], [first], [None], [script.next(world.log)])]
+            writers = [Writer(both, world, str(n), each, now_ms + n) for n, each in enumerate(deliveries)]
+            race(dice, writers)
+        Writer(both, world, "last", None, 6000).finish()
+        assert not world.head().needs_recovery
+
+
+def race(dice: Dice, writers: list[Writer]) -> None:
+    """Run the writers in random bursts. Any of them may die at any point."""
+    for writer in writers:
+        writer.events_left = dice.randint(0, 12) if dice.chance(0.2) else None
+    running = [writer.steps() for writer in writers]
+    while running:
+        steps = dice.choice(running)
+        ended = any(next(steps, True) for _ in range(dice.pick(1, 1, 2, 6)))
+        if ended or dice.chance(0.02):
+            running.remove(steps)
+    for writer in writers:
+        for result in writer.results:
+            assert_not_lost(result, writer.world)
+
+
+def assert_not_lost(result: Doc, world: World) -> None:
+    for event in result["events"]:
+        assert world.log[event["sequence"]] == {**event, "turn_id": result["turn_id"]}
+    if result["reply"] is not None:
+        (ending,) = world.of_type("turn_completed", turn_id=result["turn_id"])
+        assert ending["payload"]["reply"] == result["reply"]

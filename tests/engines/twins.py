@@ -1,0 +1,117 @@
+"""Both engines in lockstep. Each gets the same input, and any difference in what comes out fails at once."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from agentic.engine.delivery import InputLimits
+from agentic.engine.handling import Handling
+from agentic.engine.log import Commit, Loaded
+from agentic.engine.plan import Plan, Tool
+from agentic.engine.requests import Meter, Request
+from agentic_flink import jars
+from agentic_flink.jdk import find_jdk
+
+Doc = dict[str, Any]
+
+
+def plain(value: Any) -> Any:
+    if isinstance(value, Tool):
+        return [value.id, value.description, value.effect, value.timeout_ms]
+    fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    if isinstance(value, Meter) and value.limit is not None:
+        fields["limit"] = float(value.limit)
+    return fields
+
+
+def as_text(value: Any) -> str:
+    """Stricter than `==`: key order counts, and 1, 1.0 and true all differ."""
+    return json.dumps(value, default=plain, separators=(",", ":"))
+
+
+def assert_equal(python: str, java: str) -> None:
+    if python != java:
+        at = next((n for n, (a, b) in enumerate(zip(python, java, strict=False)) if a != b), 0)
+        around = slice(max(0, at - 300), at + 300)
+        raise AssertionError(f"the engines differ\nPython: {python[around]}\nJava:   {java[around]}")
+
+
+class Engines:
+    """The deployed workflow, in this process and in a JVM that runs JavaEngine.java."""
+
+    def __init__(self, jvm: subprocess.Popen[str]) -> None:
+        self._jvm = jvm
+        self._unsent: list[str] = []
+
+    def deploy(self, document: Doc) -> None:
+        self.plan = Plan.of(document)
+        self.tell(do="plan", document=document)
+
+    def tell(self, **command: Any) -> None:
+        self._unsent.append(as_text(command))
+
+    def expect(self, reply: Any, **command: Any) -> None:
+        assert self._jvm.stdin and self._jvm.stdout
+        self.tell(**command)
+        line, self._unsent = ",".join(self._unsent), []
+        print(f"[{line}]", file=self._jvm.stdin, flush=True)
+        assert_equal(as_text(reply), self._jvm.stdout.readline().rstrip("\n"))
+
+
+@contextmanager
+def engines() -> Iterator[Engines]:
+    java, source = Path(find_jdk().home, "bin", "java"), Path(__file__).with_name("JavaEngine.java")
+    command = [java, "-ea", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", jars.bundle_jar(), source]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as jvm:
+        try:
+            yield Engines(jvm)
+        finally:
+            jvm.kill()
+
+
+class Twins:
+    """A `Handling` in each engine. With no turn, they only attend to the conversation."""
+
+    def __init__(self, both: Engines, writer: str, conversation_id: str, turn: Doc | None) -> None:
+        self._both, self._writer, self._has_turn = both, writer, turn is not None
+        if turn is None:
+            self._handling = Handling.attend(both.plan, conversation_id)
+            both.tell(do="attend", writer=writer, conversation_id=conversation_id)
+        else:
+            self._handling = Handling.deliver(both.plan, turn, InputLimits())
+            both.tell(do="deliver", writer=writer, turn=turn)
+        self.conversation_id = self._handling.conversation_id
+
+    @property
+    def turn_id(self) -> str:
+        return self._handling.turn_id
+
+    def load(self, loaded: Loaded) -> None:
+        self._both.tell(do="load", writer=self._writer, snapshot=loaded.snapshot, turns=loaded.turns)
+        self._handling.load(loaded)
+
+    def advance(self, now_ms: int) -> tuple[tuple[Request, ...], Commit]:
+        self._asked = self._handling.advance(now_ms)
+        commit = self._handling.commit()
+        reply = [self._asked, commit.expected, commit.segments, commit.head.snapshot()]
+        self._both.expect(reply, do="advance", writer=self._writer, now_ms=now_ms)
+        return self._asked, commit
+
+    def answer(self, position: int, answer: Any) -> None:
+        request = self._asked[position]
+        kind, fields = (answer, answer) if dataclasses.is_dataclass(answer) else (request, {"value": answer})
+        self._both.tell(
+            do="answer", writer=self._writer, position=position, kind=type(kind).__name__, answer=fields
+        )
+        self._handling.answer(request, answer)
+
+    def results(self) -> list[Doc]:
+        own, others = [self._handling.result] if self._has_turn else [], self._handling.others
+        self._both.expect([own, others], do="results", writer=self._writer, own=self._has_turn)
+        return own + others

@@ -1,0 +1,169 @@
+"""A conversation's store and all that lies outside it, with the invariants that no engine may break.
+
+The checks read the log alone. They share no code with the engines.
+"""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from agentic.engine import requests as r
+from agentic.engine.conversation import Conversation
+from agentic.engine.log import Commit, Loaded, Stale
+from tests.engines.generate import PATHS, PEER, TOOLS, Dice, Doc
+
+OUTCOMES = ("tool_called", "delegated", "compensation_step", "tool_failed")
+
+
+@dataclass
+class World:
+    seed: int
+    #: Whether the same request may get another answer next time.
+    fickle: bool = False
+    #: Events, each with its `turn_id`.
+    log: list[Doc] = field(default_factory=list)
+    #: The attempt numbers under which each idempotency key was sent.
+    sent: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    metered: dict[tuple[str, str, str], r.Meter] = field(default_factory=dict)
+    performed: Counter[str] = field(default_factory=Counter)
+
+    def fork(self) -> World:
+        names = ("log", "sent", "metered", "performed")
+        return replace(self, **{name: getattr(self, name).copy() for name in names})
+
+    def of_type(self, *types: str, turn_id: str | None = None) -> list[Doc]:
+        return [event for event in self.log if event["type"] in types and turn_id in (None, event["turn_id"])]
+
+    def head(self) -> Conversation:
+        head = Conversation()
+        for event in self.log:
+            head.apply(event["turn_id"], event)
+        return head
+
+    def load(self, turn_id: str) -> Loaded:
+        head = self.head()
+        turns: dict[str, list[Doc]] = {}
+        for event in self.log:
+            if event["turn_id"] in (turn_id, head.unfinished):
+                turns.setdefault(event["turn_id"], []).append({k: event[k] for k in event if k != "turn_id"})
+        return Loaded(*_stored([head.snapshot(), turns]))
+
+    def append(self, commit: Commit, at_most: int | None = None) -> int:
+        """How many events were stored. `at_most` tears the commit, which is more than a real store does."""
+        if commit.expected != len(self.log):
+            raise Stale
+        events = [{**event, "turn_id": part.turn_id} for part in commit.segments for event in part.events]
+        for event in _stored(events[:at_most]):
+            self._check_event(event)
+            self.log.append(event)
+        if at_most is None:
+            assert commit.head.snapshot() == self.head().snapshot(), "the head is not the fold of the log"
+        return len(events[:at_most])
+
+    def _check_event(self, event: Doc) -> None:
+        type_, payload = event["type"], event["payload"]
+        assert event["sequence"] == len(self.log), "sequences are not dense"
+        assert "the engine could not run" not in str(payload.get("error")), payload
+        own = [earlier for earlier in self.log if earlier["turn_id"] == event["turn_id"]]
+        types = [earlier["type"] for earlier in own]
+        if type_ in ("turn_received", "memory_written", "compensation_started"):
+            assert type_ not in types, f"a turn has two of {type_}"
+        assert type_ == "signal_refused" or "turn_completed" not in types, "a completed turn went on"
+        if type_ == "turn_resumed":
+            question = [earlier for earlier in own if earlier["type"] != "signal_refused"][-1]
+            assert question["type"] == "turn_suspended", "a turn that was not waiting was resumed"
+            assert payload["signal"].get("meant_for") in (None, question["sequence"]), "a signal strayed"
+
+    def check_call(self, call: r.CallTool) -> None:
+        """At the moment that an engine asks for it, which is right after its commit."""
+        events = self.of_type("tool_intent", *OUTCOMES, turn_id=call.turn_id)
+        intent, *outcomes = (event["payload"] for event in events if event["payload"]["index"] == call.index)
+        assert (intent["tool"], intent["args"]) == (call.tool.id, call.args), "a call differs from its intent"
+        assert all("error" in outcome for outcome in outcomes), "a recorded call was repeated"
+        assert call.attempt == len(outcomes) + 1, "a recorded attempt was repeated"
+        key = intent["idempotency_key"]
+        attempts = self.sent[key] = (*self.sent.get(key, ()), call.attempt)
+        if "non_idempotent" in (intent["effect"], call.tool.effect):
+            # A tool that declares nothing is retried after a failure, but no attempt is sent twice.
+            sends = len(attempts) if call.tool.effect_declared else attempts.count(call.attempt)
+            retried = call.attempt - 1 if call.tool.effect != intent["effect"] else 0
+            assert sends <= 1 + retried + self._permissions(call), "a non_idempotent call was sent twice"
+
+    def _permissions(self, call: r.CallTool) -> int:
+        """How often a person has said that the call was not applied."""
+        events = self.of_type("turn_suspended", "turn_resumed", turn_id=call.turn_id)
+        return sum(
+            asked["payload"].get("index") == call.index
+            and answered["payload"]["signal"].get("resolution") == "not_applied"
+            for asked, answered in zip(events[::2], events[1::2], strict=True)
+        )
+
+    def perform(self, request: r.Request) -> Any:
+        self.performed[type(request).__name__] += 1
+        match request:
+            case r.CallTool():
+                return _outcome(self._dice(request.idempotency_key, request.attempt))
+            case r.AskModel(model, _, turn_id, purpose, _, messages):
+                return _reply(self._dice(model.name, turn_id, purpose, len(messages)), request)
+            case r.Search(text):
+                dice = self._dice(text)
+                found = [r.Passage(id_, dice.text(), dice.random()) for id_ in dice.some(("p", "é"))]
+                return _unavailable(dice) if dice.chance(0.1) else found
+            case r.Classify(_, text):
+                dice = self._dice(text)
+                label = r.Label(dice.choice(("bad", *PATHS)), dice.random())
+                return _unavailable(dice) if dice.chance(0.1) else label
+            case r.Meter():
+                return self._has_room(request)
+            case r.ReadTranscript():
+                return request.collect(event["payload"] for event in reversed(self.of_type("memory_written")))
+            case r.ReadFacts():
+                return {"plan": self._dice().value()}
+        return None
+
+    def _has_room(self, meter: r.Meter) -> bool:
+        key = (meter.who, meter.counter, meter.key)
+        window = (each for each in self.metered.values() if each.now_ms > meter.now_ms - meter.window_ms)
+        used = sum(each.amount for each in window if (each.who, each.counter) == key[:2])
+        has_room = key in self.metered or meter.limit is None or used < meter.limit
+        if has_room and meter.amount:
+            self.metered.setdefault(key, meter)
+        return has_room
+
+    def _dice(self, *identity: object) -> Dice:
+        return Dice(ascii((self.seed, identity, self.fickle and self.performed.total())))
+
+
+def _stored(value: Any) -> Any:
+    return json.loads(json.dumps(value))
+
+
+def _outcome(dice: Dice) -> r.Returned | r.Failed:
+    return r.Returned(dice.value()) if dice.chance(0.7) else r.Failed(dice.text(), dice.chance(0.5))
+
+
+def _unavailable(dice: Dice) -> r.Unavailable:
+    return r.Unavailable(dice.text(), dice.chance(0.8), dice.pick(None, 300, 10**6))
+
+
+def _reply(dice: Dice, request: r.AskModel) -> r.Reply | r.Unavailable:
+    if dice.chance(0.08):
+        return _unavailable(dice)
+    usage = dice.pick(None, r.Usage(dice.randint(0, 90), 7))
+    if request.purpose != "brain":
+        return r.Reply(dice.pick("PASS.", "FAIL: rude", "general, not Billing", dice.text()), (), usage)
+    if dice.chance(0.35 + 0.2 * request.step):
+        return r.Reply(dice.pick(dice.text(), json.dumps(dice.object())), (), usage)
+    tools = [PEER, PEER, dice.choice(TOOLS), *(tool.id for tool in request.tools)]
+    calls = tuple(_call(dice, dice.choice(tools)) for _ in range(dice.randint(1, 3)))
+    return r.Reply(dice.pick("", dice.text()), calls, usage)
+
+
+def _call(dice: Dice, tool: str) -> r.ModelCall:
+    args = dice.pick({}, dice.object())
+    if tool == "write_todos":
+        args = {"todos": [{"content": dice.text(), "status": "pending"}]}
+    return r.ModelCall(dice.pick("", "a", "b"), tool, None if dice.chance(0.05) else args)

@@ -77,6 +77,23 @@
                   <pattern>org.postgresql</pattern>
                   <shadedPattern>org.jagentic.shaded.postgresql</shadedPattern>
                 </relocation>
+                <relocation>
+                  <pattern>org.apache.pekko</pattern>
+                  <shadedPattern>org.jagentic.shaded.pekko</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>com.typesafe.config</pattern>
+                  <shadedPattern>org.jagentic.shaded.config</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>scala.</pattern>
+                  <shadedPattern>org.jagentic.shaded.scala.</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>^reference\.conf$</pattern>
+                  <shadedPattern>org/jagentic/shaded/reference.conf</shadedPattern>
+                  <rawString>true</rawString>
+                </relocation>
               </relocations>
               <transformers>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
@@ -86,6 +103,9 @@
                 <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
                   <resource>META-INF/LICENSE</resource>
                 </transformer>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
+                  <resource>org/jagentic/shaded/reference.conf</resource>
+                </transformer>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer"/>
               </transformers>
               <filters>
@@ -93,6 +113,7 @@
                   <artifact>*:*</artifact>
                   <excludes>
                     <exclude>module-info.class</exclude>
+                    <exclude>version.conf</exclude>
                     <exclude>META-INF/versions/**</exclude>
                     <exclude>META-INF/maven/**</exclude>
                     <exclude>META-INF/native-image/**</exclude>

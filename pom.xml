@@ -27,6 +27,17 @@
     <flink.version>2.2.1</flink.version>
   </properties>
 
+  <dependencyManagement>
+    <dependencies>
+      <!-- Flink's version, and never relocated: in a job, our libraries write to Flink's log. -->
+      <dependency>
+        <groupId>org.slf4j</groupId>
+        <artifactId>slf4j-api</artifactId>
+        <version>1.7.36</version>
+      </dependency>
+    </dependencies>
+  </dependencyManagement>
+
   <dependencies>
     <dependency>
       <groupId>org.junit.jupiter</groupId>

@@ -7,10 +7,11 @@ import os
 import shlex
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from agentic.errors import RuntimeStateError, ValidationError
+from agentic.errors import JarNotFoundError, RuntimeStateError, ValidationError
 from agentic_flink import jars
 from agentic_flink.jdk import find_jdk
 
@@ -78,7 +79,15 @@ def jclass(name: str) -> Any:
     import jpype
 
     enter_jvm()
-    return jpype.JClass(name)
+    try:
+        return jpype.JClass(name)
+    except TypeError as error:
+        if not name.startswith("org.jagentic."):
+            raise
+        raise JarNotFoundError(
+            f"the JVM cannot load {name}: its agentic-flink jar is damaged or out of date. "
+            "Run `./mvnw package -DskipTests` in the checkout, and check AGENTIC_FLINK_JAR."
+        ) from error
 
 
 def is_started() -> bool:
@@ -146,7 +155,8 @@ def _start(bundle: str, extra: list[str], arguments: tuple[str, ...], convert_st
     jdk, flink = find_jdk(), jars.installed_flink_jars()
     class_path = tuple(dict.fromkeys([bundle, *flink, *extra]))
     own = [*shlex.split(os.environ.get("AGENTIC_FLINK_JVM_ARGS", "")), *arguments]
-    flags = jdk.flags(flink=any("flink-dist" in os.path.basename(jar) for jar in class_path), own=own)
+    has_flink = any("flink-dist" in os.path.basename(jar) for jar in class_path)
+    flags = jdk.flags(flink=has_flink, own=own)
     try:
         jpype.startJVM(
             *flags,
@@ -158,6 +168,9 @@ def _start(bundle: str, extra: list[str], arguments: tuple[str, ...], convert_st
     except (OSError, RuntimeError) as error:
         given = f"; check the flags {shlex.join(own)}" if own else ""
         raise RuntimeStateError(f"the JVM in {jdk.home} did not start ({error}){given}") from error
+    if not has_flink:
+        with suppress(TypeError):  # The jar is not ours, which the first use of it reports.
+            jpype.JClass("org.jagentic.core.bridge.Quiet").bindLogging()
     if threading.current_thread() is not threading.main_thread():
         # The starting thread is no daemon in Java's eyes, so exit would wait for it. It comes back as one.
         jpype.JClass("java.lang.Thread").detach()

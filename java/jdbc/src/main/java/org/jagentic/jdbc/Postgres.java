@@ -1,12 +1,10 @@
 package org.jagentic.jdbc;
 
 import java.sql.SQLException;
-import java.util.List;
 import java.util.Objects;
 import java.util.regex.Pattern;
 import org.jagentic.core.AgenticException;
 import org.jagentic.core.engine.Block;
-import org.jagentic.core.runtime.Secrets;
 import org.jagentic.core.stores.Unreachable;
 
 /** Postgres, through its JDBC driver. */
@@ -47,8 +45,7 @@ public final class Postgres implements Dialect {
   public Session connect() {
     Session session = null;
     try {
-      session =
-          new Session(new org.postgresql.Driver().connect(address.jdbcUrl(), address.options()));
+      session = new Session(address.connect());
       if (address.schema() != null) {
         session.run("SELECT set_config('search_path', quote_ident(?), false)", address.schema());
       }
@@ -61,7 +58,7 @@ public final class Postgres implements Dialect {
           "cannot connect to the store "
               + address
               + ": "
-              + cause(failure)
+              + address.cause(failure)
               + "; check its address and credentials, and that the server is up",
           failure);
     }
@@ -106,26 +103,22 @@ public final class Postgres implements Dialect {
   @Override
   public RuntimeException explain(SQLException failure) {
     if (DAMAGE.matcher(state(failure)).matches()) {
-      return damaged(cause(failure), first(failure));
+      return damaged(address.cause(failure), first(failure));
     }
     String message =
         LOST.matcher(state(failure)).matches()
             ? "the connection to the store %s was lost: %s; submit the turn again once the server is back"
             : "the store %s failed: %s; fix that, then submit the turn again";
-    return AgenticException.store(message.formatted(address, cause(failure)), first(failure));
+    return AgenticException.store(
+        message.formatted(address, address.cause(failure)), first(failure));
   }
 
   /** The server's own error. That of a batch wraps it, and quotes the rows being written. */
-  private static SQLException first(SQLException failure) {
+  static SQLException first(SQLException failure) {
     return failure.getNextException() == null ? failure : failure.getNextException();
   }
 
   private static String state(SQLException failure) {
     return Objects.toString(first(failure).getSQLState(), "");
-  }
-
-  private String cause(SQLException failure) {
-    String line = String.valueOf(first(failure).getMessage()).strip().split("\n", -1)[0];
-    return Secrets.scrub(line, List.of(address.options().getProperty("password", "")));
   }
 }

@@ -4,6 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.net.URLDecoder;
 import java.net.URLEncoder;
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -20,7 +22,7 @@ import org.postgresql.PGProperty;
  * Where a Postgres store is, from an address in libpq's form or JDBC's. No message quotes the
  * address.
  */
-record PostgresAddress(String server, String database, String schema, Properties options) {
+public record PostgresAddress(String server, String database, String schema, Properties options) {
   private static final Pattern FORM =
       Pattern.compile(
           "(?:jdbc:)?postgres(?:ql)?://(?:(?<user>[^:/?]*)(?::(?<password>[^/?]*))?@)?"
@@ -48,7 +50,8 @@ record PostgresAddress(String server, String database, String schema, Properties
           "logServerErrorDetail",
           "false");
 
-  static PostgresAddress of(Block settings) {
+  /** From {@code url} or {@code jdbc_url}, {@code user}, {@code password} and {@code schema}. */
+  public static PostgresAddress of(Block settings) {
     Matcher url =
         FORM.matcher(Secrets.expand(settings.string("url", settings.string("jdbc_url", ""))));
     int port = !url.matches() ? -1 : Integer.parseInt(Objects.toString(url.group("port"), "5432"));
@@ -75,8 +78,16 @@ record PostgresAddress(String server, String database, String schema, Properties
         options);
   }
 
-  String jdbcUrl() {
-    return "jdbc:postgresql://" + server + "/" + URLEncoder.encode(database, UTF_8);
+  /** A new connection. Choosing the schema is left to the caller. */
+  public Connection connect() throws SQLException {
+    String url = "jdbc:postgresql://" + server + "/" + URLEncoder.encode(database, UTF_8);
+    return new org.postgresql.Driver().connect(url, options);
+  }
+
+  /** The first line of the server's own error, without the password or any row. */
+  public String cause(SQLException failure) {
+    String line = String.valueOf(Postgres.first(failure).getMessage()).strip().split("\n", -1)[0];
+    return Secrets.scrub(line, List.of(options.getProperty("password", "")));
   }
 
   /** Without the options, which hold the password. */

@@ -3,7 +3,18 @@
 import pytest
 
 FLOW = "agent: {paths: {main: {}}}\ntools: [{id: pay}]\nskills: [{path: skills}]"
-SKILL = "---\nname: refunds\ndescription: Pays back.\ntools: [pay]\nlicense: MIT\n---\nBe kind.\n\n---\nBe quick.\n"
+SKILL = """\
+---
+name: refunds
+description: Pays back.
+tools: [pay]
+license: MIT
+---
+Be kind.
+
+---
+Be quick.
+"""
 READ = {
     "name": "refunds",
     "description": "Pays back.",

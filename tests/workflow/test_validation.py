@@ -181,7 +181,8 @@ def test_any_damage_is_judged_as_the_schema_judges_it_and_nothing_else_is_raised
     if Draft202012Validator(schema()).is_valid(document):
         found.raise_any()
     else:
-        pytest.raises(ValidationError, found.raise_any)
+        with pytest.raises(ValidationError):
+            found.raise_any()
     try:
         AgentSpec(document)
     except ValidationError as error:

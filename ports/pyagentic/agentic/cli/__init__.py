@@ -49,13 +49,18 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> int:
     if not argv or argv[0] not in COMMANDS:
         return _overview(argv)
-    module_name, summary = COMMANDS[argv[0]]
-    command = importlib.import_module(module_name)
-    parser = argparse.ArgumentParser(prog=f"agentic {argv[0]}", description=f"{summary.capitalize()}.")
-    command.configure(parser)
-    # Subcommands of a command's own cannot be parsed intermixed, so that is only the second try.
-    args, left_over = parser.parse_known_args(argv[1:])
-    return int(command.run(parser.parse_intermixed_args(argv[1:]) if left_over else args))
+    return int(importlib.import_module(COMMANDS[argv[0]][0]).run(parse(argv[0], argv[1:])))
+
+
+def parse(command: str, argv: list[str]) -> argparse.Namespace:
+    module_name, summary = COMMANDS[command]
+    parser = argparse.ArgumentParser(
+        prog=f"agentic {command}", description=f"{summary[0].upper()}{summary[1:]}."
+    )
+    importlib.import_module(module_name).configure(parser)
+    # Options between optional positionals need the intermixed parser, which cannot take subcommands.
+    args, left_over = parser.parse_known_args(argv)
+    return parser.parse_intermixed_args(argv) if left_over else args
 
 
 def _overview(argv: list[str]) -> int:

@@ -23,12 +23,13 @@ _IN_FLIGHT = 1000
 
 def run_batch(runtime: Runtime, turns: TurnsFile, output: Output) -> int:
     """Returns the worst exit status of any line."""
-    visible = sys.stderr.isatty()
+    visible, seen = sys.stderr.isatty(), 0
     total = turns.count() if visible else None
     with tqdm(total=total, unit="turn", disable=not visible, file=sys.stderr) as progress:
 
         async def run_piece(lines: list[Line]) -> int:
-            worst = OK
+            nonlocal seen
+            worst, seen = OK, seen + len(lines)
             async for line, result in _in_order(runtime, lines):
                 if visible and (output.stream.isatty() or result is None or result["error"]):
                     progress.clear()
@@ -36,7 +37,10 @@ def run_batch(runtime: Runtime, turns: TurnsFile, output: Output) -> int:
                 progress.update()
             return worst
 
-        return max(asyncio.run(run_piece(lines)) for lines in turns.pieces())
+        status = max(asyncio.run(run_piece(lines)) for lines in turns.pieces())
+    if not seen:
+        tell(f"warning: {turns.name} has no turns")
+    return status
 
 
 async def _in_order(runtime: Runtime, lines: list[Line]) -> AsyncIterator[tuple[Line, Result | None]]:

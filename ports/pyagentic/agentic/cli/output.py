@@ -88,6 +88,10 @@ def open_question(result: Result) -> Mapping[str, Any] | None:
 
 def question_lines(question: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     yield f"  {question.get('message', question['until'])}"
+    if "text" in question:
+        yield f"  text: {compact(question['text'], None)}"
+    if "idempotency_key" in question:
+        yield f"  idempotency key: {question['idempotency_key']}"
     if "args" in question:  # Shown whole: this is what the person approves.
         yield f"  call: {question.get('tool')} {compact(question['args'], None)}"
     for number, option in enumerate(question.get("options", ()), 1):

@@ -20,7 +20,9 @@ def get_runtime(name: str = "local", **options: Any) -> Runtime:
 
     points = {point.name: point for point in entry_points(group=GROUP)}
     if name not in points:
-        close = difflib.get_close_matches(str(name), points, n=1)
+        close = [known for known in points if known.startswith(f"{name}-")] or difflib.get_close_matches(
+            str(name), points, n=1
+        )
         hint = f" Did you mean {close[0]}?" if close else ""
         raise ValidationError(f"unknown runtime {name!r}; installed: {', '.join(sorted(points))}.{hint}")
     runtime: Runtime = points[name].load()(**options)

@@ -140,7 +140,7 @@ def _collection(kind: type[Any], arguments: tuple[Any, ...], enclosing: tuple[An
     members = [meaning_of(argument, enclosing) for argument in arguments if argument is not ...]
     item = members[-1] if members else Meaning({})
     if issubclass(kind, abc.Mapping):
-        schema = {"type": "object", **({"additionalProperties": item.schema} if item.schema else {})}
+        schema: Schema = {"type": "object", **({"additionalProperties": item.schema} if item.schema else {})}
         return Meaning(schema, item.convert and (lambda value: {k: item.apply(v) for k, v in value.items()}))
     if kind is tuple and members and ... not in arguments:
         size = {"minItems": len(members), "maxItems": len(members)}

@@ -97,7 +97,7 @@ def _cut(text: str) -> str:
     return text if len(text) <= _MAX_SHOWN else text[:_MAX_SHOWN] + "..."
 
 
-def closest(word: str, known: Iterable[str], cutoff: float = 0.7) -> str | None:
+def closest(word: str, known: Iterable[str], cutoff: float = 0.66) -> str | None:
     import difflib
 
     by_folded = {name.lower(): name for name in known}

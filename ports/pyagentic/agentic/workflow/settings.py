@@ -190,7 +190,14 @@ def _check_contradictions(document: Document, problems: Problems) -> None:
     if document.get("policies", {}).get("idempotency") == "none":
         message = "'none' is not supported: a turn id is how a crashed turn is found again; use turn-id"
         problems.add(("policies", "idempotency"), message)
+    submitting = [
+        p.get("name") for _, p in select(document, "cep.*") if p.get("on_match", {}).get("kind") == "submit"
+    ]
     for key, timer in select(document, "timers.*"):
+        if timer.get("wake") and timer.get("id", "") in submitting:
+            problems.add(
+                (*key, "id"), "a pattern has this name, and their turns could get one id; rename one"
+            )
         if timer.get("wake") and timer.get("clock") == "event":
             problems.add((*key, "wake"), "event time moves only with a turn; use clock: processing")
         if timer.get("payload") and "tool" not in timer:

@@ -15,33 +15,74 @@ from agentic_flink.jvm import is_started, jclass, shutdown_jvm, start_jvm
 from agentic_flink.local import JvmLocalRuntime
 
 if TYPE_CHECKING:
+    from agentic_flink.agent import Agent, AgentBuilder
+    from agentic_flink.launch import bootstrap
+    from agentic_flink.listener import PyAgentEventListener
+    from agentic_flink.llm import ChatMessage, ChatSetup, chat, langchain4j_ollama, langchain4j_openai
     from agentic_flink.pekko import PekkoRuntime
+    from agentic_flink.skill import Skill, mcp_http, mcp_stdio
+    from agentic_flink.tools import PythonTool, tool
 
 #: Names that load their module at first use, to keep the way to a first reply short.
 _LAZY = {
+    "Agent": "agent",
+    "AgentBuilder": "agent",
+    "ChatMessage": "llm",
+    "ChatSetup": "llm",
+    "chat": "llm",
+    "langchain4j_ollama": "llm",
+    "langchain4j_openai": "llm",
+    "PyAgentEventListener": "listener",
+    "PythonTool": "tools",
+    "tool": "tools",
+    "Skill": "skill",
+    "mcp_http": "skill",
+    "mcp_stdio": "skill",
+    "bootstrap": "launch",
     "PekkoRuntime": "pekko",
 }
+#: Programs reach these as attributes, after nothing but `import agentic_flink`.
+_DSL_MODULES = (
+    *("agent", "llm", "tools", "listener", "skill", "pyflink", "memory", "embedding", "inference"),
+    *("corpus", "channel", "web", "ingest", "retrieve"),
+)
 
 __all__ = [
+    "Agent",
+    "AgentBuilder",
     "AgentSpec",
+    "ChatMessage",
+    "ChatSetup",
     "Event",
     "JarNotFoundError",
     "JvmLocalRuntime",
     "ManualClock",
     "MissingJarError",
     "PekkoRuntime",
+    "PyAgentEventListener",
+    "PythonTool",
+    "Skill",
     "WorkflowAgent",
+    "bootstrap",
+    "chat",
     "flink_jars",
     "get_runtime",
     "is_started",
     "jclass",
+    "langchain4j_ollama",
+    "langchain4j_openai",
     "load",
+    "mcp_http",
+    "mcp_stdio",
     "shutdown_jvm",
     "start_jvm",
+    "tool",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    if name in _DSL_MODULES:
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)

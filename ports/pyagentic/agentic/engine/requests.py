@@ -6,7 +6,7 @@ Whoever performs a request enforces its timeout, and reports a failure as an ans
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from agentic.engine.plan import Model, Tool
 from agentic.engine.values import Json, JsonObject
@@ -94,6 +94,8 @@ class Reply:
     text: str = ""
     calls: tuple[ModelCall, ...] = ()
     usage: Usage | None = None
+    #: The token limit ended it. Only a caller outside a turn has a use for this.
+    cut_short: bool = field(default=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -133,20 +133,21 @@ class BaseRuntime(Runtime):
 
     def submit(self, event: Turn | Mapping[str, Any]) -> Result:
         self._require_deployed()
-        return self._submit(_plain(event))
+        return self._observed(self._submit(_plain(event)))
 
     def submit_many(self, turns: Iterable[Turn | Mapping[str, Any]]) -> list[Result]:
         self._require_deployed()
         if isinstance(turns, Mapping | Turn | str):
             raise ValidationError("submit_many() takes an iterable of turns; use submit() for one")
-        return self._submit_many(map(_plain, turns))
+        results = self._submit_many(map(_plain, turns))
+        return list(map(self._observed, results)) if self.spec and self.spec.observer else results
 
     async def asubmit(self, turn: Turn | Mapping[str, Any]) -> Result:
         import asyncio
 
         self._require_deployed()
         future = self._astart(_plain(turn), None)
-        return await asyncio.shield(asyncio.wrap_future(future))
+        return self._observed(await asyncio.shield(asyncio.wrap_future(future)))
 
     def stream(self, turn: Turn | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         self._require_deployed()
@@ -156,7 +157,7 @@ class BaseRuntime(Runtime):
 
         def read() -> Iterator[dict[str, Any]]:
             yield from iter(items.get, None)
-            yield future.result()
+            yield self._observed(future.result())
 
         return read()
 
@@ -175,7 +176,12 @@ class BaseRuntime(Runtime):
         future.add_done_callback(lambda _: put(None))
         while (item := await items.get()) is not None:
             yield item
-        yield future.result()
+        yield self._observed(future.result())
+
+    def _observed(self, result: Result) -> Result:
+        if self.spec and self.spec.observer:
+            self.spec.observer(result)
+        return result
 
     def close(self) -> None:
         if self._forked:  # What it holds is the parent's.

@@ -9,6 +9,10 @@ from collections.abc import Iterable
 from agentic.errors import ValidationError
 
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
+# Servers quote a wrong key with only its middle masked.
+_API_KEY = re.compile(r"(?<![A-Za-z0-9])sk-[A-Za-z0-9_*-]{8,}")
+_SPACE = re.compile(r"[\x00-\x20]+")
+_QUOTED_CHARS = 500
 
 
 def expand(text: str) -> str:
@@ -41,6 +45,11 @@ def scrub(text: str, secrets: Iterable[str]) -> str:
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, "[redacted]")
     return text
+
+
+def quote(text: str, secrets: Iterable[str]) -> str:
+    """Someone else's message, fit to be part of ours: scrubbed, on one line and short."""
+    return _SPACE.sub(" ", _API_KEY.sub("[redacted]", scrub(text, secrets))).strip(" ")[:_QUOTED_CHARS]
 
 
 def _variable(name: str) -> str:

@@ -184,10 +184,10 @@ def _models(llm: JsonObject | None) -> tuple[Model, ...]:
 
 
 def _fallback(llm: JsonObject, block: JsonObject) -> JsonObject:
-    """A fallback inherits the main model's settings, but its address and key only on the same server."""
+    """A fallback inherits the main model's settings; its address, key and seed only on the same server."""
     server = ("provider", "base_url")
     same_server = all(block.get(key, llm.get(key)) == llm.get(key) for key in server)
-    private = ("fallbacks",) if same_server else ("fallbacks", "base_url", "api_key", "auth", "script")
+    private = ("fallbacks",) if same_server else ("fallbacks", "base_url", "api_key", "auth", "script", "seed")
     return {key: value for key, value in llm.items() if key not in private} | block
 
 

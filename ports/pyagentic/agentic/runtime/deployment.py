@@ -10,9 +10,9 @@ from agentic import models, tools
 from agentic.engine import builtins
 from agentic.engine.plan import Plan
 from agentic.engine.plan import Tool as PlannedTool
-from agentic.errors import ValidationError
 from agentic.runtime import checks
 from agentic.runtime.environment import Environment
+from agentic.tools import served
 
 if TYPE_CHECKING:
     from agentic.retrieval import Retriever
@@ -37,17 +37,19 @@ class Deployment:
         self.retriever = _open_retriever(document, environment) if searches else None
 
     def _with_served_tools(self, document: Document) -> Document:
-        entries = list(document.get("tools", ()))
-        taken = {entry["id"] for entry in entries} | set(map(checks.peer_name, document.get("a2a", ())))
-        for section, factory in tools.SERVERS.items():
-            for server in document.get(section, ()):
-                for entry, tool in _load(factory)(server, self.environment):
-                    if entry["id"] in taken:
-                        raise ValidationError(f"{section}: the tool id {entry['id']} is taken; rename one")
-                    taken.add(entry["id"])
-                    entries.append(entry)
-                    self.tools[entry["id"]] = tool
-        return {**document, "tools": entries}
+        if not document.get("mcp") and not any(map(served.is_served, document.get("tools", ()))):
+            return document
+        listed = [
+            pair
+            for section, factory in tools.SERVERS.items()
+            for server in document.get(section, ())
+            for pair in _load(factory)(server, self.environment)
+        ]
+        complete = served.with_listed(document, [entry for entry, _ in listed])
+        by_name = {(entry["server"], entry["name"]): tool for entry, tool in listed}
+        for entry in filter(served.is_served, complete["tools"]):
+            self.tools[entry["id"]] = by_name[entry["server"], entry["name"]]
+        return complete
 
 
 def refusals(document: Document) -> Iterator[str]:

@@ -17,6 +17,8 @@ Tool = Callable[["CallTool"], Awaitable[Any]]
 KINDS = {
     "function": "agentic.tools.function:FunctionTool",
     "http": "agentic.tools.http:HttpTool",
+    "agent": "agentic.tools.agent:AgentTool",
+    "mcp": "agentic.tools.mcp:open_tool",
     "remember": "agentic.tools.remember:RememberTool",
     "counting": "agentic.tools.testing:CountingTool",
     "failing": "agentic.tools.testing:FailingTool",
@@ -26,11 +28,14 @@ KINDS = {
 #: `a2a[].transport` -> `factory(settings, environment) -> Tool`.
 PEERS = {
     "inproc": "agentic.tools.inproc:InprocPeer",
+    "http": "agentic.tools.a2a:A2aPeer",
 }
 
 #: A section of the workflow that lists servers -> `factory(settings, environment) -> [(entry, Tool)]`,
 #: where each entry is added to the workflow's `tools`.
-SERVERS: dict[str, str] = {}
+SERVERS = {
+    "mcp": "agentic.tools.mcp:open_server",
+}
 
 
 class ToolFailure(Exception):

@@ -37,7 +37,7 @@ _PATH_USES = (
     "agent.router.lexicon.#",
     "agent.paths.*.handoffs.*",
 )
-_TOOL_USES = (
+TOOL_USES = (
     "agent.paths.*.tools.*",
     "skills.*.tools.*",
     "tools.*.compensation",
@@ -74,7 +74,7 @@ def check_names(document: Document, problems: Problems) -> None:
     prefixes = tuple(f"{server}_" for server in servers)
     # A saga runs in place of the brain, so no trigger is ever read.
     triggers = () if "saga" in document else ("agent.paths.*.tool_triggers.*",)
-    uses = select_all(document, *_TOOL_USES, *triggers)
+    uses = select_all(document, *TOOL_USES, *triggers)
     tool_uses = (use for use in uses if not use[1].startswith(prefixes))
 
     resolve("path", declared("agent.paths.#"), ("agent", "paths"), select_all(document, *_PATH_USES))

@@ -254,15 +254,15 @@ final class Planner {
   }
 
   /**
-   * A fallback inherits the main model's settings, but its address and key only if it is on the
-   * same server.
+   * A fallback inherits the main model's settings, but its address, key and seed only on the same
+   * server.
    */
   private static Block fallback(Block llm, Block block) {
     Map<String, Object> settings = new LinkedHashMap<>(llm.map());
     settings.remove("fallbacks");
     if (Stream.of("provider", "base_url")
         .anyMatch(key -> block.has(key) && !block.get(key).equals(llm.get(key)))) {
-      settings.keySet().removeAll(List.of("base_url", "api_key", "auth", "script"));
+      settings.keySet().removeAll(List.of("base_url", "api_key", "auth", "script", "seed"));
     }
     settings.putAll(block.map());
     return new Block(settings);

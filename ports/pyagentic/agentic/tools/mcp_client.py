@@ -1,0 +1,150 @@
+"""A connection to an MCP server through the `mcp` package, made again whenever it is found to have ended."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncIterable
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import pydantic
+from anyio.abc import ObjectSendStream
+from mcp import ClientSession, MCPError, types
+
+from agentic import secrets
+from agentic.engine.values import JsonObject
+from agentic.errors import ValidationError
+from agentic.tools import ToolFailure, jsonrpc
+from agentic.tools.mcp_transports import OWN_ERROR, SESSION_ENDED, Route, route_of
+
+if TYPE_CHECKING:
+    from agentic.runtime.environment import Environment
+
+# Without a handler, Python would print the package's traceback for each line of a server's banner.
+for _name in ("mcp.client", "client"):
+    logging.getLogger(_name).addHandler(logging.NullHandler())
+
+# A server that is fetched as it starts needs longer than a call does.
+_START_MS = 30_000
+_JSON = pydantic.RootModel[dict[str, Any]]
+
+
+class McpClient:
+    def __init__(self, settings: JsonObject, environment: Environment) -> None:
+        self._route = route_of(settings, environment)
+        self._start_ms = max(_START_MS, settings.get("timeout_ms", 0))
+        self._link: _Link | None = None
+        self._links: set[_Link] = set()
+
+    async def request(self, method: str, params: JsonObject) -> JsonObject:
+        """The request's result. It is sent a second time only if the server had forgotten the session."""
+        try:
+            return await self._request(method, params)
+        except _SessionEnded:
+            return await self._request(method, params)
+
+    async def request_at_start(self, method: str, params: JsonObject) -> JsonObject:
+        """`request` with a limit of its own, for deploy."""
+        try:
+            return await asyncio.wait_for(self.request(method, params), self._start_ms / 1000)
+        except asyncio.TimeoutError:
+            raise ToolFailure(f"the server did not answer within {self._start_ms} ms") from None
+
+    def quote(self, text: str) -> str:
+        return secrets.quote(text, self._route.secrets())
+
+    async def close(self) -> None:
+        await asyncio.gather(*(link.end() for link in list(self._links)))
+
+    async def _request(self, method: str, params: JsonObject) -> JsonObject:
+        link = self._current_link()
+        # Shielded, so that one call's timeout does not undo a slow start that the next call can use.
+        session = await asyncio.shield(link.session)
+        if isinstance(session, Exception):
+            raise ToolFailure(f"could not start a session: {self._failure(session)}")
+        try:
+            request = types.Request[Any, str](method=method, params=params)
+            return (await session.send_request(request, _JSON)).root
+        except Exception as error:
+            failure = self._failure(error)
+            link.ended |= isinstance(failure, _SessionEnded)
+            raise failure from None
+
+    def _current_link(self) -> _Link:
+        if self._link is None or self._link.ended:
+            if self._link is not None:
+                self._link.end()
+            link = self._link = _Link(self._route, self._start_ms)
+            self._links.add(link)
+            link.task.add_done_callback(lambda _: self._links.discard(link))
+        return self._link
+
+    def _failure(self, error: BaseException) -> ToolFailure:
+        while inner := getattr(error, "exceptions", None):
+            error = inner[0]
+        if isinstance(error, ToolFailure | ValidationError):
+            return ToolFailure(str(error))
+        if isinstance(error, pydantic.ValidationError):
+            return ToolFailure("the server's answer is not in the MCP format", True)
+        if not isinstance(error, MCPError) or error.code == types.CONNECTION_CLOSED:
+            return ToolFailure("the connection to the server was lost", True)
+        if error.code == SESSION_ENDED:
+            return _SessionEnded(error.message)
+        if error.code == OWN_ERROR:
+            return ToolFailure(error.message, bool(error.data))
+        return jsonrpc.failure("the server", error.code, self.quote(error.message))
+
+
+class _SessionEnded(ToolFailure):
+    """The server does not know the session, so it has not run the request."""
+
+
+class _Link:
+    """One session. The package must enter and leave it in one task, so it has a task of its own."""
+
+    def __init__(self, route: Route, start_ms: int) -> None:
+        #: The session once it has started, or why it did not.
+        self.session: asyncio.Future[ClientSession | Exception] = asyncio.get_running_loop().create_future()
+        self.ended = False
+        self._scope = anyio.CancelScope()
+        self.task = asyncio.create_task(self._live(route, start_ms))
+
+    def end(self) -> asyncio.Task[None]:
+        self.ended = True
+        self._scope.cancel()
+        return self.task
+
+    async def _live(self, route: Route, start_ms: int) -> None:
+        failure: Exception = ConnectionError()
+        relayed, incoming = anyio.create_memory_object_stream[Any]()
+        try:
+            async with route.open() as (received, outgoing), anyio.create_task_group() as tasks:
+                tasks.start_soon(self._relay, received, relayed)
+                async with ClientSession(incoming, outgoing) as session:
+                    with self._scope:
+                        await self._serve(session, start_ms)
+                tasks.cancel_scope.cancel()
+        except Exception as error:
+            failure = error
+        finally:
+            self.ended = True
+            relayed.close()
+            incoming.close()
+            if not self.session.done():
+                self.session.set_result(failure)
+
+    async def _serve(self, session: ClientSession, start_ms: int) -> None:
+        with anyio.move_on_after(start_ms / 1000) as start:
+            await session.initialize()
+        if start.cancelled_caught:
+            raise ToolFailure(f"the server did not answer within {start_ms} ms")
+        self.session.set_result(session)
+        await anyio.sleep_forever()
+
+    async def _relay(self, received: AsyncIterable[Any], relayed: ObjectSendStream[Any]) -> None:
+        """Notices a server that exits between calls, so that the next call starts it instead of failing."""
+        async with relayed:
+            async for message in received:
+                await relayed.send(message)
+            self.ended = True

@@ -10,6 +10,7 @@ import pytest
 
 from agentic.conformance.http_stub import HttpStub
 from tests.support import runtimes
+from tests.support.kafka import Kafka
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.services import require
 
@@ -44,3 +45,10 @@ def postgres() -> Iterator[Postgres]:
     """One server for the whole run. A test that stops it starts it again."""
     with Postgres(require(find_binaries(), "a Postgres server (apt-get install postgresql)")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Kafka]:
+    """One broker for the whole run."""
+    with Kafka(tmp_path_factory.mktemp("kafka")) as broker:
+        yield broker

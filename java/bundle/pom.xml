@@ -94,6 +94,18 @@
                   <shadedPattern>org/jagentic/shaded/reference.conf</shadedPattern>
                   <rawString>true</rawString>
                 </relocation>
+                <relocation>
+                  <pattern>org.apache.kafka</pattern>
+                  <shadedPattern>org.jagentic.shaded.kafka</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.flink.connector.kafka</pattern>
+                  <shadedPattern>org.jagentic.shaded.flink.kafka</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.flink.streaming.connectors.kafka</pattern>
+                  <shadedPattern>org.jagentic.shaded.flink.streaming.kafka</shadedPattern>
+                </relocation>
               </relocations>
               <transformers>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
@@ -106,7 +118,9 @@
                 <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
                   <resource>org/jagentic/shaded/reference.conf</resource>
                 </transformer>
-                <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer"/>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
+                  <mainClass>org.jagentic.flink.cluster.AgentJob</mainClass>
+                </transformer>
               </transformers>
               <filters>
                 <filter>
@@ -126,6 +140,14 @@
                   <artifact>org.checkerframework:*</artifact>
                   <excludes>
                     <exclude>**</exclude>
+                  </excludes>
+                </filter>
+                <!-- Its table connectors would clash by name with a user's own. -->
+                <filter>
+                  <artifact>org.apache.flink:flink-connector-kafka</artifact>
+                  <excludes>
+                    <exclude>META-INF/services/**</exclude>
+                    <exclude>org/apache/flink/streaming/connectors/kafka/table/**</exclude>
                   </excludes>
                 </filter>
               </filters>

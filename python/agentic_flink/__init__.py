@@ -16,6 +16,7 @@ from agentic_flink.local import JvmLocalRuntime
 
 if TYPE_CHECKING:
     from agentic_flink.agent import Agent, AgentBuilder
+    from agentic_flink.jobs.embedded import FlinkRuntime
     from agentic_flink.launch import bootstrap
     from agentic_flink.listener import PyAgentEventListener
     from agentic_flink.llm import ChatMessage, ChatSetup, chat, langchain4j_ollama, langchain4j_openai
@@ -39,6 +40,7 @@ _LAZY = {
     "mcp_http": "skill",
     "mcp_stdio": "skill",
     "bootstrap": "launch",
+    "FlinkRuntime": "jobs.embedded",
     "PekkoRuntime": "pekko",
 }
 #: Programs reach these as attributes, after nothing but `import agentic_flink`.
@@ -54,6 +56,7 @@ __all__ = [
     "ChatMessage",
     "ChatSetup",
     "Event",
+    "FlinkRuntime",
     "JarNotFoundError",
     "JvmLocalRuntime",
     "ManualClock",

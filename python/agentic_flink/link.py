@@ -52,9 +52,13 @@ class Link:
 
     def invoke(self, method: str, *arguments: Any) -> Any:
         """Call a method of the bridge. What Java throws becomes one of our errors, and stays its cause."""
+        return self.invoke_on(self.java, method, *arguments)
+
+    def invoke_on(self, target: Any, method: str, *arguments: Any) -> Any:
+        """`invoke` for another object in the bridge's JVM."""
         self._enter()
         try:
-            return getattr(self.java, method)(*arguments)
+            return getattr(target, method)(*arguments)
         except Exception as error:
             raise self.translate(error) from error
 

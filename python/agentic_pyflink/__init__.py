@@ -1,1 +1,24 @@
-"""The PyFlink front end of Agentic Flink."""
+"""Agents in PyFlink jobs. Importing this starts no JVM and does not load PyFlink."""
+
+from agentic import load as load_workflow
+from agentic.errors import (
+    CapabilityError,
+    MissingJarError,
+    ResultTimeoutError,
+    RuntimeStateError,
+    WorkflowLoadError,
+)
+from agentic_pyflink.runtime import FlinkConfig, FlinkRuntime
+from agentic_pyflink.streams import attach
+
+__all__ = [
+    "CapabilityError",
+    "FlinkConfig",
+    "FlinkRuntime",
+    "MissingJarError",
+    "ResultTimeoutError",
+    "RuntimeStateError",
+    "WorkflowLoadError",
+    "attach",
+    "load_workflow",
+]

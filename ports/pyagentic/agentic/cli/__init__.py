@@ -26,6 +26,7 @@ COMMANDS = {
     "resume": ("agentic.cli.resume", "answer a turn that waits"),
     "forget": ("agentic.cli.forget", "erase a stored conversation"),
     "serve": ("agentic.cli.serve", "serve a workflow over HTTP, or Python functions over MCP"),
+    "deploy": ("agentic_flink.cluster.command", "start, upgrade or stop a job on a Flink cluster"),
     "doctor": ("agentic_flink.doctor", "report which runtimes work here, and how to get the others"),
 }
 

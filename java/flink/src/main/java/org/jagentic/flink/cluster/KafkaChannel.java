@@ -1,0 +1,122 @@
+package org.jagentic.flink.cluster;
+
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.connector.base.DeliveryGuarantee;
+import org.apache.flink.connector.kafka.sink.KafkaSink;
+import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.serialization.ByteArraySerializer;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.json.Json;
+import org.jagentic.flink.operator.Mail;
+
+/** One of a workflow's {@code channels}. The Python side has checked and completed its config. */
+record KafkaChannel(String id, boolean isInput, Map<String, Object> config) {
+  /** Under a broker's default limit of 1 MB by enough for the key, the headers and the batch. */
+  private static final int RECORD_OVERHEAD = 16 * 1024;
+
+  private static final int DEFAULT_REQUEST_BYTES = 1024 * 1024;
+
+  static KafkaChannel of(Map<String, Object> channel) {
+    return new KafkaChannel(
+        (String) channel.get("id"),
+        channel.get("direction").equals("in"),
+        Json.asMap(channel.get("config")));
+  }
+
+  /** The channel's turns. What cannot be read goes to its dead-letter topic instead. */
+  DataStream<Mail> read(StreamExecutionEnvironment env, long maxIdBytes) {
+    KafkaSource<Mail> source =
+        KafkaSource.<Mail>builder()
+            .setTopics(text("topic"))
+            .setGroupId(text("group_id"))
+            .setStartingOffsets(start())
+            .setProperties(properties(Map.of("isolation.level", "read_committed")))
+            .setDeserializer(new TurnRecords(maxIdBytes))
+            .build();
+    DataStream<Mail> records =
+        env.fromSource(source, WatermarkStrategy.noWatermarks(), id).uid("agentic-in-" + id);
+    sink(
+        records.filter(mail -> mail.kind() == Mail.Kind.UNREADABLE).name("unreadable"),
+        text("dead_letter_topic"),
+        "dead-" + id);
+    return records.filter(mail -> mail.kind() == Mail.Kind.TURN).name("readable");
+  }
+
+  void write(DataStream<Mail> replies) {
+    sink(
+        replies.filter(mail -> mail.kind() == Mail.Kind.RESULT).name("results"),
+        text("topic"),
+        "out-" + id);
+  }
+
+  /** Connects and asks for each topic, which also creates it if the broker does that. */
+  void check() {
+    var bytes = new ByteArraySerializer();
+    String topic = text("topic");
+    KafkaProducer<byte[], byte[]> client = null;
+    try {
+      client = new KafkaProducer<>(properties(Map.of("max.block.ms", "20000")), bytes, bytes);
+      client.partitionsFor(topic);
+      if (isInput) {
+        client.partitionsFor(topic = text("dead_letter_topic"));
+      }
+    } catch (KafkaException | AgenticException failure) {
+      Throwable root = failure;
+      while (root.getCause() != null) {
+        root = root.getCause();
+      }
+      throw AgenticException.validation(
+          "channels[%s]: cannot use the topic %s at %s (%s); check the address, the client's"
+                  .formatted(id, topic, text("bootstrap_servers"), root.getMessage())
+              + " properties and that the topic exists");
+    } finally {
+      if (client != null) {
+        client.close(Duration.ZERO);
+      }
+    }
+  }
+
+  private void sink(DataStream<Mail> mail, String topic, String name) {
+    boolean exactlyOnce = "exactly-once".equals(config.get("delivery"));
+    // The connector's own timeout, an hour, is above what a broker allows by default.
+    Properties producer = properties(Map.of("transaction.timeout.ms", "600000"));
+    int requestBytes =
+        Integer.parseInt(producer.getProperty("max.request.size", "" + DEFAULT_REQUEST_BYTES));
+    var sink =
+        KafkaSink.<Mail>builder()
+            .setKafkaProducerConfig(producer)
+            .setRecordSerializer(new ResultRecords(topic, requestBytes - RECORD_OVERHEAD))
+            .setDeliveryGuarantee(
+                exactlyOnce ? DeliveryGuarantee.EXACTLY_ONCE : DeliveryGuarantee.AT_LEAST_ONCE);
+    if (exactlyOnce) {
+      sink.setTransactionalIdPrefix(text("transactional_id_prefix"));
+    }
+    mail.sinkTo(sink.build()).name(name).uid("agentic-" + name);
+  }
+
+  private OffsetsInitializer start() {
+    return text("start").equals("latest")
+        ? OffsetsInitializer.latest()
+        : OffsetsInitializer.earliest();
+  }
+
+  private Properties properties(Map<String, String> defaults) {
+    Map<String, Object> settings = new HashMap<>(defaults);
+    settings.putAll(Json.asMap(config.get("properties")));
+    settings.put("bootstrap.servers", text("bootstrap_servers"));
+    return SecretReferences.translate(settings);
+  }
+
+  private String text(String key) {
+    return (String) config.get(key);
+  }
+}

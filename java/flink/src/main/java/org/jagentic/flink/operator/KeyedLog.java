@@ -1,0 +1,275 @@
+package org.jagentic.flink.operator;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.CompletableFuture.completedFuture;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.state.MapState;
+import org.apache.flink.api.common.typeutils.base.StringSerializer;
+import org.apache.flink.core.memory.DataInputDeserializer;
+import org.apache.flink.core.memory.DataOutputSerializer;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.engine.Conversation;
+import org.jagentic.core.engine.Log;
+import org.jagentic.core.engine.Log.Commit;
+import org.jagentic.core.engine.Log.Loaded;
+import org.jagentic.core.engine.Log.Segment;
+import org.jagentic.core.engine.Requests.ReadTranscript;
+import org.jagentic.core.engine.Requests.Transcript;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.stores.ForwardingStore;
+import org.jagentic.core.stores.Indexes;
+import org.jagentic.core.stores.Keys;
+import org.jagentic.core.stores.Stale;
+import org.jagentic.core.stores.Store;
+
+/**
+ * The log in keyed state. Facts and usage belong to users, not to a key, so they are passed on.
+ *
+ * <p>The selected key's map holds its conversation and those of its in-process peers. An entry's
+ * name is its kind, the peer's conversation id (empty for the key's own), NUL, and then:
+ *
+ * <ul>
+ *   <li>{@code h}: nothing. It holds the next sequence, the number of exchanges and the snapshot.
+ *   <li>{@code t}: a turn id. It holds the turn's segments, one after the other.
+ *   <li>{@code x}: the number of an exchange of messages. It holds the id of the turn that wrote
+ *       it.
+ * </ul>
+ *
+ * <p>So a turn reads and writes a few entries however long its conversation is. The listings cover
+ * this subtask's keys, and change the selection.
+ */
+final class KeyedLog extends ForwardingStore {
+  static final String STATE = "agentic-log";
+
+  private static final String PENDING = "agentic-pending";
+
+  private record Head(long nextSequence, long exchanges, Map<String, Object> snapshot) {
+    static final Head EMPTY = new Head(0, 0, null);
+  }
+
+  private final Keyed keyed;
+  private final MapState<String, byte[]> entries;
+  private final MapState<String, byte[]> pending;
+
+  KeyedLog(Keyed keyed, Store rest) throws Exception {
+    super(rest);
+    this.keyed = keyed;
+    this.entries = keyed.map(STATE, StringSerializer.INSTANCE);
+    this.pending = keyed.map(PENDING, StringSerializer.INSTANCE);
+  }
+
+  @Override
+  public CompletableFuture<Read> load(String conversationId, String turnId) {
+    return now(
+        () -> {
+          Map<String, Object> snapshot = head(conversationId).snapshot();
+          if (snapshot == null) {
+            return Read.EMPTY;
+          }
+          List<Segment> segments = segments(conversationId, turnId);
+          if (snapshot.get("unfinished") instanceof String other && !other.equals(turnId)) {
+            segments.addAll(segments(conversationId, other));
+          }
+          return new Read(new Loaded(snapshot, Indexes.turns(segments)), ABSENT);
+        });
+  }
+
+  @Override
+  public CompletableFuture<Long> append(Commit commit, long incarnation) {
+    return now(
+        () -> {
+          byte[] head = entries.get(name('h', commit.conversationId(), ""));
+          DataInputDeserializer in = head == null ? null : Format.reader(head);
+          if (commit.expected() != (in == null ? 0 : in.readLong())) {
+            throw new Stale();
+          }
+          if (!commit.segments().isEmpty()) {
+            write(commit, in == null ? 0 : in.readLong());
+          }
+          return ABSENT;
+        });
+  }
+
+  @Override
+  public CompletableFuture<List<Map<String, Object>>> events(String conversationId) {
+    return now(
+        () -> {
+          keyed.select(conversationId);
+          String prefix = name('t', conversationId, "");
+          List<Segment> log = new ArrayList<>();
+          for (Map.Entry<String, byte[]> entry : entries.entries()) {
+            if (entry.getKey().startsWith(prefix)) {
+              log.addAll(decode(entry.getKey().substring(prefix.length()), entry.getValue()));
+            }
+          }
+          log.sort(Comparator.comparingLong(Segment::sequence));
+          return Indexes.events(log);
+        });
+  }
+
+  @Override
+  public CompletableFuture<Transcript> transcript(ReadTranscript request) {
+    String id = request.conversationId();
+    return now(
+        () -> {
+          Stream<Segment> newestFirst =
+              LongStream.iterate(head(id).exchanges() - 1, n -> n >= 0, n -> n - 1)
+                  .boxed()
+                  .flatMap(n -> now(() -> exchange(id, n)).join().stream());
+          return request.collect(Indexes.memories(newestFirst));
+        });
+  }
+
+  @Override
+  public CompletableFuture<List<String>> conversations(int limit, String after) {
+    Comparator<String> order = Comparator.comparing(Keys::key, Keys.ORDER);
+    return completedFuture(
+        keyed.keys(STATE).stream()
+            .filter(id -> after == null || order.compare(id, after) > 0)
+            .sorted(order)
+            .limit(limit)
+            .toList());
+  }
+
+  @Override
+  public CompletableFuture<List<Map<String, Object>>> pending() {
+    return now(
+        () -> {
+          List<Map<String, Object>> found = new ArrayList<>();
+          for (String id : keyed.keys(PENDING)) {
+            keyed.select(id);
+            for (byte[] entry : pending.values()) {
+              found.add(Json.asMap(Format.decode(entry)));
+            }
+          }
+          return found;
+        });
+  }
+
+  @Override
+  public CompletableFuture<List<String>> needingRecovery() {
+    return now(
+        () -> {
+          List<String> found = new ArrayList<>();
+          for (String id : keyed.keys(STATE)) {
+            keyed.select(id);
+            if (Conversation.restore(head(id).snapshot()).needsRecovery()) {
+              found.add(id);
+            }
+          }
+          return found;
+        });
+  }
+
+  @Override
+  public CompletableFuture<Void> forget(String conversationId) {
+    clear();
+    return completedFuture(null);
+  }
+
+  /** Erases the selected key's conversation and its peers'. */
+  void clear() {
+    entries.clear();
+    pending.clear();
+  }
+
+  private void write(Commit commit, long exchangesBefore) throws Exception {
+    String id = commit.conversationId();
+    long exchanges = exchangesBefore;
+    for (Segment segment : commit.segments()) {
+      String turn = name('t', id, segment.turnId());
+      entries.put(turn, extend(entries.get(turn), segment));
+      for (Map<String, Object> event : segment.events()) {
+        if (Log.type(event).equals("memory_written")) {
+          entries.put(name('x', id, Long.toString(exchanges++)), Format.encode(segment.turnId()));
+        }
+      }
+    }
+    byte[] snapshot = Json.write(commit.head().snapshot()).getBytes(UTF_8);
+    DataOutputSerializer head = Format.writer(1 + 2 * Long.BYTES + snapshot.length);
+    head.writeLong(commit.head().nextSequence());
+    head.writeLong(exchanges);
+    head.write(snapshot);
+    entries.put(name('h', id, ""), head.getSharedBuffer());
+    if (keyed.isSelected(id)) {
+      for (var change : Indexes.pendingChanges(commit).entrySet()) {
+        if (change.getValue() == null) {
+          pending.remove(change.getKey());
+        } else {
+          pending.put(change.getKey(), Format.encode(change.getValue()));
+        }
+      }
+    }
+  }
+
+  private Head head(String conversationId) throws Exception {
+    byte[] bytes = entries.get(name('h', conversationId, ""));
+    if (bytes == null) {
+      return Head.EMPTY;
+    }
+    DataInputDeserializer in = Format.reader(bytes);
+    return new Head(in.readLong(), in.readLong(), Json.asMap(Json.parse(take(in, in.available()))));
+  }
+
+  private List<Segment> exchange(String conversationId, long number) throws Exception {
+    byte[] turnId = entries.get(name('x', conversationId, Long.toString(number)));
+    return segments(conversationId, (String) Format.decode(turnId));
+  }
+
+  private List<Segment> segments(String conversationId, String turnId) throws Exception {
+    byte[] bytes = entries.get(name('t', conversationId, turnId));
+    return bytes == null ? new ArrayList<>() : decode(turnId, bytes);
+  }
+
+  /** A peer's id is ours and has no NUL, so no two names can be the same. */
+  private String name(char kind, String conversationId, String rest) {
+    return kind + (keyed.isSelected(conversationId) ? "" : conversationId) + '\0' + rest;
+  }
+
+  private static byte[] extend(byte[] earlier, Segment segment) throws IOException {
+    byte[] start = earlier != null ? earlier : new byte[] {Format.VERSION};
+    byte[] events = segment.encode().getBytes(UTF_8);
+    var out = new DataOutputSerializer(start.length + 2 * Long.BYTES + 4 + events.length);
+    out.write(start);
+    out.writeLong(segment.sequence());
+    out.writeLong(segment.timestamp());
+    out.writeInt(events.length);
+    out.write(events);
+    return out.getSharedBuffer();
+  }
+
+  private static List<Segment> decode(String turnId, byte[] bytes) throws IOException {
+    List<Segment> segments = new ArrayList<>();
+    DataInputDeserializer in = Format.reader(bytes);
+    while (in.available() > 0) {
+      segments.add(Segment.decode(turnId, in.readLong(), in.readLong(), take(in, in.readInt())));
+    }
+    return segments;
+  }
+
+  private static byte[] take(DataInputDeserializer in, int count) throws IOException {
+    byte[] bytes = new byte[count];
+    in.readFully(bytes);
+    return bytes;
+  }
+
+  private static <T> CompletableFuture<T> now(Callable<T> access) {
+    try {
+      return completedFuture(access.call());
+    } catch (Stale stale) {
+      return CompletableFuture.failedFuture(stale);
+    } catch (Exception failure) {
+      return CompletableFuture.failedFuture(
+          AgenticException.store("cannot use Flink's state: " + failure.getMessage(), failure));
+    }
+  }
+}

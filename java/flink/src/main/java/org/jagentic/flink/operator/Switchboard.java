@@ -1,0 +1,121 @@
+package org.jagentic.flink.operator;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ThreadLocalRandom;
+import org.apache.flink.runtime.jobgraph.OperatorID;
+import org.apache.flink.runtime.operators.coordination.CoordinationRequest;
+import org.apache.flink.runtime.operators.coordination.CoordinationRequestHandler;
+import org.apache.flink.runtime.operators.coordination.CoordinationResponse;
+import org.apache.flink.runtime.operators.coordination.OperatorCoordinator;
+import org.apache.flink.runtime.operators.coordination.OperatorEvent;
+
+/**
+ * Carries mail between the turn operator and callers in other processes, who reach it through the
+ * JobManager's own API. So a job opens no port, and whatever guards that API guards the agent.
+ *
+ * <p>It keeps nothing across a failover: callers are told to send their mail again. Flink calls
+ * every method on the JobManager's main thread.
+ */
+public final class Switchboard implements OperatorCoordinator, CoordinationRequestHandler {
+  /** Mail on any leg of its way. A response with none means that it must be sent again. */
+  public record Envelope(Mail mail)
+      implements CoordinationRequest, CoordinationResponse, OperatorEvent {}
+
+  /** Asks for the operator's parallelism, and carries the answer. */
+  public record Census(int subtasks) implements CoordinationRequest, CoordinationResponse {}
+
+  record Maker(OperatorID operator) implements Provider {
+    @Override
+    public OperatorID getOperatorId() {
+      return operator;
+    }
+
+    @Override
+    public OperatorCoordinator create(Context context) {
+      return new Switchboard(context);
+    }
+  }
+
+  private static final Envelope AGAIN = new Envelope(null);
+
+  private final Context context;
+  private final Map<Integer, SubtaskGateway> gateways = new HashMap<>();
+  private final Map<Long, CompletableFuture<CoordinationResponse>> waiting = new HashMap<>();
+
+  /** Random, so that mail restored from an earlier job's state answers nobody here. */
+  private long ticket = -ThreadLocalRandom.current().nextLong(1, 1L << 62);
+
+  private Switchboard(Context context) {
+    this.context = context;
+  }
+
+  @Override
+  public CompletableFuture<CoordinationResponse> handleCoordinationRequest(
+      CoordinationRequest request) {
+    int parallelism = context.currentParallelism();
+    if (!(request instanceof Envelope envelope)) {
+      return CompletableFuture.completedFuture(new Census(parallelism));
+    }
+    Mail mail = envelope.mail();
+    SubtaskGateway gateway = gateways.get(Subtasks.owner(mail.key(), parallelism));
+    if (gateway == null) {
+      return CompletableFuture.completedFuture(AGAIN);
+    }
+    var answer = new CompletableFuture<CoordinationResponse>();
+    waiting.put(--ticket, answer);
+    gateway.sendEvent(new Envelope(new Mail(mail.key(), mail.kind(), ticket, mail.body())));
+    return answer;
+  }
+
+  @Override
+  public void handleEventFromOperator(int subtask, int attempt, OperatorEvent event) {
+    Envelope reply = (Envelope) event;
+    CompletableFuture<CoordinationResponse> answer = waiting.remove(reply.mail().ticket());
+    if (answer != null) {
+      answer.complete(reply);
+    }
+  }
+
+  @Override
+  public void executionAttemptReady(int subtask, int attempt, SubtaskGateway gateway) {
+    gateways.put(subtask, gateway);
+  }
+
+  @Override
+  public void executionAttemptFailed(int subtask, int attempt, Throwable reason) {
+    gateways.remove(subtask);
+    hangUp();
+  }
+
+  @Override
+  public void resetToCheckpoint(long checkpoint, byte[] state) {
+    close();
+  }
+
+  @Override
+  public void close() {
+    gateways.clear();
+    hangUp();
+  }
+
+  private void hangUp() {
+    waiting.values().forEach(answer -> answer.complete(AGAIN));
+    waiting.clear();
+  }
+
+  @Override
+  public void checkpointCoordinator(long checkpoint, CompletableFuture<byte[]> state) {
+    state.complete(new byte[0]);
+  }
+
+  @Override
+  public void start() {}
+
+  @Override
+  public void notifyCheckpointComplete(long checkpoint) {}
+
+  @Override
+  public void subtaskReset(int subtask, long checkpoint) {}
+}

@@ -1,0 +1,45 @@
+package org.jagentic.flink.operator;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.Histogram;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.metrics.DescriptiveStatisticsHistogram;
+
+/** One subtask's metrics, in the group {@code agentic}. */
+final class TurnMetrics {
+  private static final List<String> STATUSES =
+      List.of("completed", "duplicate", "failed", "rejected", "suspended", "unverified");
+  private static final int LATENCY_SAMPLES = 1024;
+
+  private final MetricGroup group;
+  private final Map<Object, Counter> turns = new HashMap<>();
+  private final Histogram latency;
+  private final Counter storeFailures;
+
+  TurnMetrics(MetricGroup operator) {
+    group = operator.addGroup("agentic");
+    STATUSES.forEach(
+        status -> turns.put(status, group.addGroup("status", status).counter("turns")));
+    latency = group.histogram("turnLatencyUs", new DescriptiveStatisticsHistogram(LATENCY_SAMPLES));
+    storeFailures = group.counter("storeFailures");
+  }
+
+  void watch(Lanes lanes, Desk desk) {
+    group.gauge("callsInFlight", desk::callsInFlight);
+    group.gauge("turnsInFlight", lanes::running);
+    group.gauge("turnsQueued", lanes::queued);
+  }
+
+  void ended(Map<String, Object> result, long startedNanos) {
+    turns.get(result.get("status")).inc();
+    latency.update(TimeUnit.NANOSECONDS.toMicros(System.nanoTime() - startedNanos));
+  }
+
+  void storeFailed() {
+    storeFailures.inc();
+  }
+}

@@ -1,0 +1,203 @@
+package org.jagentic.flink.operator;
+
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.apache.flink.api.common.TaskInfo;
+import org.apache.flink.api.common.operators.MailboxExecutor;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.checkpoint.SavepointType;
+import org.apache.flink.runtime.operators.coordination.OperatorEvent;
+import org.apache.flink.runtime.operators.coordination.OperatorEventDispatcher;
+import org.apache.flink.runtime.operators.coordination.OperatorEventGateway;
+import org.apache.flink.runtime.state.CheckpointStreamFactory;
+import org.apache.flink.runtime.state.VoidNamespace;
+import org.apache.flink.runtime.state.VoidNamespaceSerializer;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.BoundedOneInput;
+import org.apache.flink.streaming.api.operators.InternalTimer;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
+import org.apache.flink.streaming.api.operators.StreamOperatorParameters;
+import org.apache.flink.streaming.api.operators.Triggerable;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.jagentic.core.json.Json;
+import org.jagentic.flink.operator.Mail.Kind;
+
+/**
+ * Runs turns without ever waiting for a call. {@link Lanes} keeps the order, {@link Desk} does the
+ * work, and this class connects the two to Flink's records, timers and checkpoints.
+ */
+@SuppressWarnings("serial") // Its factory makes it where it runs.
+final class TurnOperator extends AbstractStreamOperator<Mail>
+    implements OneInputStreamOperator<Mail, Mail>,
+        BoundedOneInput,
+        Triggerable<String, VoidNamespace> {
+  private final Recipe recipe;
+  private final MailboxExecutor mailbox;
+  private final OperatorEventGateway switchboard;
+
+  /** The tickets of callers behind the switchboard whom this attempt has yet to answer. */
+  private final Set<Long> remote = new HashSet<>();
+
+  private Workshop workshop;
+  private Keyed keyed;
+  private KeyedLog log;
+  private Alarms alarms;
+  private Desk desk;
+  private Lanes lanes;
+  private String address;
+
+  TurnOperator(StreamOperatorParameters<Mail> parameters, Recipe recipe) {
+    super(parameters);
+    this.recipe = recipe;
+    this.mailbox = parameters.getMailboxExecutor();
+    OperatorEventDispatcher events = parameters.getOperatorEventDispatcher();
+    this.switchboard = events.getOperatorEventGateway(getOperatorID());
+    events.registerEventHandler(getOperatorID(), this::receive);
+  }
+
+  @Override
+  public void open() throws Exception {
+    TaskInfo task = getRuntimeContext().getTaskInfo();
+    int subtask = task.getIndexOfThisSubtask();
+    int parallelism = task.getNumberOfParallelSubtasks();
+    address = Subtasks.address(subtask, parallelism);
+    workshop = Workshop.lease(recipe);
+    keyed = new Keyed(getKeyedStateBackend(), mailbox);
+    log = new KeyedLog(keyed, workshop.store());
+    var timers = getInternalTimerService("agentic-timers", VoidNamespaceSerializer.INSTANCE, this);
+    alarms =
+        new Alarms(
+            keyed, workshop.hasManualClock() ? null : timers, workshop::nowMs, workshop.ttlMs());
+    var metrics = new TurnMetrics(getMetricGroup());
+    desk = new Desk(workshop, keyed, log, alarms, metrics, subtask == 0, this::ringLater);
+    lanes =
+        new Lanes(keyed, workshop.maxInFlight(), workshop.maxQueued(), this::handle, this::emit);
+    metrics.watch(lanes, desk);
+    for (String key : keyed.keys(workshop.ttlMs() > 0 ? KeyedLog.STATE : Alarms.STATE)) {
+      keyed.select(key);
+      alarms.adopt();
+    }
+    for (Map.Entry<String, Long> wake : workshop.storedWakes().entrySet()) {
+      if (Subtasks.owner(wake.getKey(), parallelism) == subtask) {
+        keyed.select(wake.getKey());
+        alarms.touch(wake.getValue());
+      }
+    }
+    // Not here: nothing may be emitted until the whole task is open.
+    keyed.later(lanes::startReady);
+  }
+
+  @Override
+  public void processElement(StreamRecord<Mail> record) throws Exception {
+    accept(record.getValue());
+    while (lanes.isFull()) {
+      keyed.awaitMail();
+    }
+  }
+
+  private void receive(OperatorEvent event) {
+    Mail mail = ((Switchboard.Envelope) event).mail();
+    remote.add(mail.ticket());
+    keyed.later(() -> accept(mail));
+  }
+
+  private void accept(Mail mail) throws Exception {
+    switch (mail.kind()) {
+      case TICK -> {
+        List<String> woken = new ArrayList<>();
+        for (String key : keyed.keys(Alarms.STATE)) {
+          if (ring(key)) {
+            woken.add(key);
+          }
+        }
+        lanes.offer(mail.reply(Kind.ANSWER, Json.write(woken)));
+      }
+      // Reads share the subtask's own lane, so they do not wait for the conversation's.
+      case EVENTS -> lanes.offer(new Mail(address, mail.kind(), mail.ticket(), mail.body()));
+      default -> lanes.offer(mail);
+    }
+  }
+
+  /**
+   * After a rollback, mail that was answered must not reach a store that did not roll back. A
+   * remote caller's turn may not have been, so that one runs, as a duplicate at worst.
+   */
+  private CompletableFuture<List<Mail>> handle(Mail mail) {
+    long ticket = mail.ticket();
+    boolean settled = ticket < 0 ? !remote.contains(ticket) : workshop.callers().answered(ticket);
+    return settled && workshop.isDurable() && !(ticket < 0 && mail.kind() == Kind.TURN)
+        ? CompletableFuture.completedFuture(List.of())
+        : desk.handle(mail);
+  }
+
+  private void emit(Mail reply) {
+    if (reply.ticket() < 0 && remote.remove(reply.ticket())) {
+      switchboard.sendEventToCoordinator(new Switchboard.Envelope(reply));
+    }
+    output.collect(new StreamRecord<>(reply));
+  }
+
+  @Override
+  public void onProcessingTime(InternalTimer<String, VoidNamespace> timer) throws Exception {
+    ring(timer.getKey());
+  }
+
+  @Override
+  public void onEventTime(InternalTimer<String, VoidNamespace> timer) {
+    throw new IllegalStateException("event time moves with turns, so no such timer is ever set");
+  }
+
+  private void ringLater(String key) {
+    keyed.later(() -> ring(key));
+  }
+
+  /** Whether the conversation was woken. */
+  private boolean ring(String key) throws Exception {
+    keyed.select(key);
+    Alarms.Due due = alarms.ring(lanes.isBusy(key));
+    if (due == Alarms.Due.WAKE) {
+      lanes.offer(new Mail(key, Kind.ATTEND, Mail.NO_TICKET, "null"));
+    } else if (due == Alarms.Due.EXPIRY) {
+      log.clear();
+    }
+    return due == Alarms.Due.WAKE;
+  }
+
+  /** A stop with a savepoint lets running turns end, so it never makes an outcome unknown. */
+  @Override
+  public OperatorSnapshotFutures snapshotState(
+      long checkpoint, long timestamp, CheckpointOptions options, CheckpointStreamFactory streams)
+      throws Exception {
+    if (options.getCheckpointType() instanceof SavepointType type && type.isSynchronous()) {
+      lanes.stop();
+      while (lanes.running() > 0) {
+        keyed.awaitMail();
+      }
+    }
+    return super.snapshotState(checkpoint, timestamp, options, streams);
+  }
+
+  @Override
+  public void endInput() throws Exception {
+    while (!lanes.isIdle()) {
+      keyed.awaitMail();
+    }
+    lanes.stop();
+  }
+
+  @Override
+  public void close() throws Exception {
+    if (keyed != null) {
+      keyed.close();
+    }
+    if (workshop != null) {
+      workshop.release();
+    }
+    super.close();
+  }
+}

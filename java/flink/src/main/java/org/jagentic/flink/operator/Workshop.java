@@ -1,0 +1,156 @@
+package org.jagentic.flink.operator;
+
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.atomic.AtomicReference;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.runtime.Deployment;
+import org.jagentic.core.runtime.Driver;
+import org.jagentic.core.runtime.Environment;
+import org.jagentic.core.runtime.World;
+import org.jagentic.core.stores.CrashingStore;
+import org.jagentic.core.stores.Store;
+import org.jagentic.core.stores.Stores;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * A recipe's open tools, models and store. The subtasks in one JVM share them, and with them their
+ * connections, commits and per-process limits. The last to let go closes it.
+ */
+public final class Workshop {
+  private static final Logger LOG = LoggerFactory.getLogger(Workshop.class);
+  private static final Map<String, Workshop> PUBLISHED = new HashMap<>();
+
+  private final String id;
+  private final Store store;
+  private final Callers callers;
+  private final Block options;
+  private final Environment environment;
+  private final Deployment deployment;
+  private final long ttlMs;
+  private final boolean manualClock;
+  private final AtomicReference<Map<String, Object>> crashPoint = new AtomicReference<>();
+  private boolean ownsStore;
+  private int users = 1;
+
+  /** Opens the recipe over a store that stays the caller's. This may block. */
+  public Workshop(Recipe recipe, Store store, World world, Callers callers) {
+    Map<String, Object> document = Json.parseObject(recipe.document());
+    this.id = recipe.id();
+    this.store = store;
+    this.callers = callers;
+    this.options = new Block(Json.parseObject(recipe.options()));
+    this.manualClock = options.has("now_ms");
+    // Over a durable store no conversation is in Flink's state, so there is nothing to expire.
+    this.ttlMs = isDurable() ? 0 : Settings.of(document).stateTtlMs();
+    World outside = isDurable() ? World.at(store.location()) : world;
+    this.environment = new Environment(options.map(), outside, null);
+    try {
+      this.deployment = Deployment.open(document, environment);
+    } catch (RuntimeException | Error failure) {
+      environment.close();
+      throw failure;
+    }
+  }
+
+  /** The recipe's workshop in this JVM, opened if nobody has published one. */
+  static synchronized Workshop lease(Recipe recipe) {
+    Workshop workshop = PUBLISHED.get(recipe.id());
+    if (workshop != null) {
+      workshop.users++;
+      return workshop;
+    }
+    Store store =
+        Stores.open(
+            Json.parseObject(recipe.document()), Json.parseObject(recipe.options()), LOG::warn);
+    try {
+      workshop = new Workshop(recipe, store, new World(), Callers.NONE);
+    } catch (RuntimeException | Error failure) {
+      store.close();
+      throw failure;
+    }
+    workshop.ownsStore = true;
+    workshop.environment.warnings().forEach(LOG::warn);
+    workshop.publish();
+    return workshop;
+  }
+
+  /** Makes this the workshop that the recipe's operators find. */
+  public void publish() {
+    synchronized (Workshop.class) {
+      PUBLISHED.put(id, this);
+    }
+  }
+
+  public void release() {
+    synchronized (Workshop.class) {
+      if (--users > 0) {
+        return;
+      }
+      PUBLISHED.remove(id, this);
+    }
+    deployment.close();
+    environment.close();
+    if (ownsStore) {
+      store.close();
+    }
+  }
+
+  public Environment environment() {
+    return environment;
+  }
+
+  /** Whether the log is in the store. If not it is in keyed state, and the store has the rest. */
+  public boolean isDurable() {
+    return store.location() != null;
+  }
+
+  /** The next turn's store dies at this point; see {@link CrashingStore}. */
+  public void crashAt(Map<String, Object> point) {
+    crashPoint.set(point);
+  }
+
+  Store crashingIfArmed(Store log) {
+    Map<String, Object> point = crashPoint.get() == null ? null : crashPoint.getAndSet(null);
+    return point == null ? log : new CrashingStore(log, point);
+  }
+
+  Driver newDriver() {
+    return new Driver(deployment);
+  }
+
+  /** The deadlines in a durable store, which other runtimes and earlier jobs may have set. */
+  Map<String, Long> storedWakes() {
+    return isDurable() ? store.wakes().join() : Map.of();
+  }
+
+  Store store() {
+    return store;
+  }
+
+  Callers callers() {
+    return callers;
+  }
+
+  boolean hasManualClock() {
+    return manualClock;
+  }
+
+  long nowMs() {
+    return environment.nowMs();
+  }
+
+  long ttlMs() {
+    return ttlMs;
+  }
+
+  int maxInFlight() {
+    return options.count("max_in_flight", 2048);
+  }
+
+  int maxQueued() {
+    return options.count("max_queued", 100_000);
+  }
+}

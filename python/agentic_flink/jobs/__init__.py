@@ -1,0 +1,1 @@
+"""What every way of running a workflow as a Flink job shares."""

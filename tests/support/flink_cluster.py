@@ -1,0 +1,117 @@
+"""A standalone Flink cluster of separate processes on loopback, run by the distribution's own scripts."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import subprocess
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from agentic.errors import RuntimeStateError
+from agentic_flink.cluster.rest import Rest
+from tests.support.processes import QUICK_JVM, Server
+from tests.support.services import eventually, free_port, require
+
+SLOTS = 2
+_LOG_SETTINGS = """
+rootLogger.level = INFO
+rootLogger.appenderRef.console.ref = Console
+appender.console.name = Console
+appender.console.type = CONSOLE
+appender.console.layout.type = PatternLayout
+appender.console.layout.pattern = %d %p %c{1} %m%n
+"""
+
+
+class FlinkCluster:
+    """A JobManager and two TaskManagers. `variables` are in the environment of each."""
+
+    def __init__(self, folder: Path, variables: Mapping[str, str], *, quick_jvm: bool = True) -> None:
+        package = importlib.util.find_spec("pyflink")
+        script = package and Path(package.submodule_search_locations[0]) / "bin" / "jobmanager.sh"
+        require(script and script.exists(), 'Flink\'s scripts (pip install ".[pyflink]")')
+        self._home, self.folder = script.parents[1], folder
+        self._env = {**variables, "FLINK_CONF_DIR": str(folder), "FLINK_LOG_DIR": str(folder)}
+        port = free_port()
+        self.url = f"http://127.0.0.1:{port}"
+        self.rest = Rest(self.url)
+        self.processes: list[Server] = []
+        self._configure(port, quick_jvm)
+
+    def __enter__(self) -> FlinkCluster:
+        try:
+            for script in ("jobmanager.sh", "taskmanager.sh", "taskmanager.sh"):
+                self.start(script)
+            eventually(self._is_up, 240)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        for process in self.processes:
+            process.kill()
+
+    def start(self, script: str) -> None:
+        log = self.folder / f"{script.removesuffix('.sh')}-{len(self.processes)}.log"
+        command = ["bash", str(self._home / "bin" / script), "start-foreground"]
+        self.processes.append(Server(command, log, self._env))
+
+    def flink(self, *arguments: object) -> subprocess.CompletedProcess[str]:
+        """Run Flink's own command line."""
+        command = ["bash", str(self._home / "bin" / "flink"), *map(str, arguments)]
+        return subprocess.run(
+            command, env={**os.environ, **self._env}, capture_output=True, text=True, timeout=240
+        )
+
+    def get(self, path: str) -> Any:
+        return self.rest.call("GET", path)
+
+    def cancel_jobs(self) -> None:
+        def running() -> list[str]:
+            ended = ("FINISHED", "CANCELED", "FAILED")
+            return [job["id"] for job in self.get("/jobs")["jobs"] if job["status"] not in ended]
+
+        for job in running():
+            self.rest.call("PATCH", f"/jobs/{job}?mode=cancel")
+        eventually(lambda: not running(), 120)
+
+    def _is_up(self) -> bool:
+        for process in self.processes:
+            process.check()
+        try:
+            return bool(self.get("/overview")["taskmanagers"] == 2)
+        except RuntimeStateError:
+            return False
+
+    def _configure(self, port: int, quick_jvm: bool) -> None:
+        shipped = yaml.safe_load((self._home / "conf" / "config.yaml").read_text())
+        flags = [shipped["env"]["java"]["opts"]["all"], *(QUICK_JVM if quick_jvm else ())]
+        loopback = (
+            *("jobmanager.bind-host", "jobmanager.rpc.address", "taskmanager.bind-host", "taskmanager.host"),
+            *("rest.address", "rest.bind-address"),
+        )
+        settings = {
+            **dict.fromkeys(loopback, "127.0.0.1"),
+            **dict.fromkeys(("io.tmp.dirs", "web.tmpdir", "env.pid.dir"), str(self.folder)),
+            "env.java.opts.all": " ".join(flags),
+            "rest.port": port,
+            "jobmanager.rpc.port": free_port(),
+            "jobmanager.memory.process.size": "1200m",
+            "taskmanager.memory.process.size": "1728m",
+            "taskmanager.numberOfTaskSlots": SLOTS,
+            "parallelism.default": 1,
+            # A killed TaskManager is noticed at the first heartbeat that cannot be sent.
+            "heartbeat.interval": "1 s",
+            "heartbeat.timeout": "120 s",
+            "pekko.ask.timeout": "120 s",
+            "metrics.fetcher.update-interval": "200 ms",
+            "web.refresh-interval": "200 ms",
+        }
+        (self.folder / "config.yaml").write_text(yaml.safe_dump(settings, width=10_000))
+        for name in ("log4j-console.properties", "log4j-cli.properties"):
+            (self.folder / name).write_text(_LOG_SETTINGS)

@@ -128,6 +128,8 @@
                   <excludes>
                     <exclude>module-info.class</exclude>
                     <exclude>version.conf</exclude>
+                    <!-- We construct our drivers. Listed, they would load whenever JPype starts. -->
+                    <exclude>META-INF/services/java.sql.Driver</exclude>
                     <exclude>META-INF/versions/**</exclude>
                     <exclude>META-INF/maven/**</exclude>
                     <exclude>META-INF/native-image/**</exclude>

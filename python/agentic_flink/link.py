@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import itertools
 import logging
 import threading
@@ -26,6 +27,7 @@ log = logging.getLogger("agentic")
 
 # Python runs signal handlers only between calls to Java, so no call waits longer than this.
 _SLICE_MS = 50
+_LARGE_BYTES = 32 * 1024
 _ERRORS = {"STORE": StoreError, "STATE": RuntimeStateError, "TIMEOUT": ResultTimeoutError}
 
 
@@ -66,7 +68,7 @@ class Link:
         """Run an operation to its end. Giving up the wait does not stop it."""
         ticket = next(self._tickets)
         answer = self.invoke("call", ticket, operation, body, _SLICE_MS)
-        return self.wait(ticket, timeout_s) if answer is None else loads(bytes(answer))
+        return self.wait(ticket, timeout_s) if answer is None else _parse(answer)
 
     def begin(self, operation: str, body: bytes) -> int:
         """Start an operation. Its ticket must go to `wait` or to `abandon`."""
@@ -88,7 +90,7 @@ class Link:
         except (KeyboardInterrupt, SystemExit, ResultTimeoutError):
             self.abandon(ticket)
             raise
-        return loads(bytes(answer))
+        return _parse(answer)
 
     def abandon(self, *tickets: int) -> None:
         for ticket in tickets:
@@ -172,3 +174,15 @@ class Link:
         if kind == "CAPABILITY":
             return CapabilityError(self._runtime_name, problems)
         return _ERRORS[kind]("\n".join(problems))
+
+
+def _parse(answer: Any) -> Any:
+    """A batch of results is thousands of containers and no garbage, so the collector looks once, after it."""
+    data = bytes(answer)
+    if len(data) < _LARGE_BYTES or not gc.isenabled():
+        return loads(data)
+    gc.disable()
+    try:
+        return loads(data)
+    finally:
+        gc.enable()

@@ -3,12 +3,13 @@
 import sqlite3
 import subprocess
 import sys
+import threading
 from typing import TypedDict
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables import RunnableConfig, RunnableLambda
 from langchain_core.tools import Tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
@@ -88,9 +89,17 @@ def test_a_chat_graph_hears_the_user_and_remembers_each_conversation_apart(deplo
     def count(state):
         return {"messages": [("ai", f"{len(state['messages'])}: {state['messages'][-1].text}")]}
 
-    runtime = deploy(triggered(graph(MessagesState, count, checkpointer=saver())))
+    runtime = deploy(triggered(graph(MessagesState, RunnableLambda(count), checkpointer=saver())))
     said = [outcome(runtime, *sent) for sent in [("t1", "go"), ("t2", "go on"), ("t1", "go", "c2")]]
     assert said == ["1: go", "3: go on", "1: go"]
+
+
+def test_a_graph_of_blocking_nodes_serves_many_conversations_at_once(deploy):
+    together = threading.Barrier(40, timeout=60)
+    blocking = graph(Weather, lambda state: {"forecast": str(together.wait())})
+    agent = Agent("a").path("main", tool_triggers={"go": "it"}).use_tool("it", blocking, timeout_ms=120_000)
+    results = deploy(agent.build()).submit_many(turn("t1", "go", f"c{n}") for n in range(together.parties))
+    assert {result["status"] for result in results} == {"completed"}
 
 
 def test_a_chain_is_a_tool_too(deploy):

@@ -9,7 +9,8 @@ from a2a.utils import errors
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from agentic import load
-from tests.serve.harness import MANAGERS, WAIT_S, bearer, calling, support
+from tests.serve.harness import MANAGERS, WAIT_S, bearer, calling, chatting, support
+from tests.support.model_server import ModelServer, Say
 
 pytestmark = pytest.mark.anyio
 
@@ -87,6 +88,17 @@ async def test_an_approval_is_input_that_only_an_approver_can_give(serve):
             with pytest.raises(errors.InvalidParamsError, match="question"):
                 await send(mia, "m2", unnamed, task_id=task.id)
         assert reply(await send(mia, "m2", approval, task_id=task.id)) == "[billing] refund returned 1"
+
+
+async def test_a_reply_streams_in_pieces_and_then_whole(serve):
+    with ModelServer() as model:
+        model.script(Say(["Hel", "lo"]))
+        async with await connect(serve(chatting(model.llm("openai"))), streaming=True) as client:
+            first, *pieces, whole, last = [r async for r in client.send_message(request("m1", "hi"))]
+    assert first.task.status.state == TaskState.TASK_STATE_WORKING
+    assert "".join(piece.artifact_update.artifact.parts[0].text for piece in pieces) == "Hello"
+    assert (whole.artifact_update.artifact.parts[0].text, whole.artifact_update.append) == ("Hello", False)
+    assert last.status_update.status.state == TaskState.TASK_STATE_COMPLETED
 
 
 async def test_a_task_can_be_left_running_and_watched(serve):

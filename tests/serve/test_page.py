@@ -1,12 +1,14 @@
 """The page at `/`, in headless Chromium."""
 
 import shutil
+import threading
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from agentic import load
-from tests.serve.harness import MANAGERS, calling, support
+from tests.serve.harness import MANAGERS, calling, chatting, support
+from tests.support.model_server import ModelServer, Say
 from tests.support.services import require
 
 MARKUP = '<img src=x onerror="window.injected=1"><script>window.injected=1</script><b>bold</b>'
@@ -101,6 +103,17 @@ def test_an_unknown_outcome_is_settled_with_its_result(serve, visit):
     expect(page.locator("#turns .bubble.agent")).to_have_text(
         '[main] pay returned {"receipt": 12345678901234567890}'
     )
+
+
+def test_a_models_reply_appears_as_it_is_written(serve, visit):
+    gate = threading.Event()
+    with ModelServer() as model:
+        model.script(Say(["Good ", "morning"], gate=gate))
+        page = visit(serve(chatting(model.llm("openai"))))
+        say(page, "hi")
+        expect(page.locator("#draft .bubble.agent")).to_have_text("Good")
+        gate.set()
+        expect(page.locator("#turns .bubble.agent")).to_have_text("Good morning")
 
 
 def test_the_page_asks_for_a_token_and_shows_why_an_approval_is_refused(serve, visit):

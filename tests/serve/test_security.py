@@ -134,11 +134,36 @@ def test_a_malformed_request_is_told_why_and_spends_nothing(serve):
     assert api.post(TURNS, json=HELLO).json()["status"] == "completed"
 
 
+@pytest.mark.parametrize("path", ["/a2a", "/mcp", "/rpc"])
+def test_a_malformed_envelope_is_a_400_with_a_json_rpc_error(serve, path):
+    api = serve(support())
+    bodies = {
+        "{": -32700,
+        "[" * 100_000: -32700,
+        '{"id": 1e999}': -32700,
+        "[]": -32600,
+        "5": -32600,
+        "{}": -32600,
+    }
+    if path != "/rpc":
+        bodies['{"jsonrpc": "2.0", "id": "\\ud800", "method": "x"}'] = -32700
+    for body, code in bodies.items():
+        response = api.post(path, content=body, headers=JSON)
+        assert (response.status_code, response.json()["error"]["code"]) == (400, code), body[:50]
+
+
 def test_an_oversized_body_is_refused_whether_or_not_it_declares_its_length(serve):
     api = serve(support(), max_body_bytes=1000)
     for content in (b" " * 5_000_000, iter([b" " * 600] * 2)):
         response = api.post(TURNS, content=content, headers=JSON)
         assert (response.status_code, "1000 bytes" in response.text) == (413, True)
+
+
+def test_headers_that_never_end_are_cut_off(serve):
+    api = serve(support())
+    with socket.create_connection((api.base_url.host, api.base_url.port), 60) as connection:
+        connection.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\nLong: ".ljust(70_000, b"x"))
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
 
 
 def test_a_body_that_never_arrives_gives_up_its_place(serve):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
@@ -46,7 +47,7 @@ def _tool(tool: BaseTool) -> Adapted:
     def call(context: ToolContext, **arguments: Any) -> Any:
         given = arguments.get("text", context.text) if one_string else _declared(arguments, parameters)
         if _is_async(tool):
-            return _plain_later(tool.ainvoke(given, _config(context)))
+            return _then(tool.ainvoke(given, _config(context)), _plain)
         return _plain(tool.invoke(given, _config(context)))
 
     return call, {"parameters": parameters, "description": tool.description}
@@ -58,26 +59,19 @@ def _is_async(tool: BaseTool) -> bool:
     return type(tool)._arun is not BaseTool._arun
 
 
-def _graph(graph: Runnable[Any, Any], state: type) -> Adapted:
-    described = meaning_of(state).schema
-    properties = dict(described.get("properties", {}))
-    chats = "messages" in hints_of(state)
-    # A TypedDict requires all its keys, those that the graph fills in too.
-    required = [] if hasattr(state, "__total__") else described.get("required", [])
-    if chats:
-        properties = {**{name: s for name, s in properties.items() if name != "messages"}, "text": _TEXT}
-    properties.pop("context", None)
-    parameters = {
-        "type": "object",
-        "properties": properties,
-        "required": [n for n in required if n in properties],
-    }
+def _graph(graph: Any, state: type) -> Adapted:
+    chats, blocks = "messages" in hints_of(state), _only_blocks(graph.builder)
+    parameters = _state_parameters(state, chats)
 
-    async def call(context: ToolContext, **arguments: Any) -> Any:
-        given = _declared(arguments, parameters) if properties else arguments
+    def call(context: ToolContext, **arguments: Any) -> Any:
+        given = _declared(arguments, parameters) if parameters["properties"] else arguments
         if chats:
             given["messages"] = convert_to_messages([("user", given.pop("text", context.text))])
-        final = await _invoke(graph, given, _config(context))
+        if blocks:
+            return outcome(graph.invoke(given, _config(context)))
+        return _then(_invoke(graph, given, _config(context)), outcome)
+
+    def outcome(final: Any) -> Any:
         if isinstance(final, Mapping) and final.get("__interrupt__"):
             raise ToolFailure("the graph called interrupt(), which a tool cannot wait for; see tool_approval")
         if isinstance(final, Mapping) and chats and final.get("messages"):
@@ -85,6 +79,26 @@ def _graph(graph: Runnable[Any, Any], state: type) -> Adapted:
         return _plain(final)
 
     return call, {"parameters": parameters}
+
+
+def _state_parameters(state: type, chats: bool) -> dict[str, Any]:
+    described = meaning_of(state).schema
+    fields = described.get("properties", {})
+    properties = {name: field for name, field in fields.items() if name not in ("messages", "context")}
+    # A TypedDict requires all its keys, those that the graph fills in too.
+    needed = () if hasattr(state, "__total__") else described.get("required", ())
+    return {
+        "type": "object",
+        "properties": {**properties, "text": _TEXT} if chats else properties,
+        "required": [name for name in needed if name in properties],
+    }
+
+
+def _only_blocks(builder: Any) -> bool:
+    """Whether every step is a plain function, which `ainvoke` would queue for the loop's few threads."""
+    steps = [node.runnable for node in builder.nodes.values()]
+    steps += [branch.path for branches in builder.branches.values() for branch in branches.values()]
+    return all(isinstance(getattr(step, "afunc", None), partial) and step.func for step in steps)
 
 
 def _runnable(runnable: Runnable[Any, Any]) -> Adapted:
@@ -126,5 +140,5 @@ def _plain(value: Any) -> Any:
     return str(value.text) if isinstance(value, BaseMessage) else to_jsonable_python(value, fallback=str)
 
 
-async def _plain_later(value: Awaitable[Any]) -> Any:
-    return _plain(await value)
+async def _then(value: Awaitable[Any], convert: Callable[[Any], Any]) -> Any:
+    return convert(await value)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -25,6 +26,7 @@ from agentic.serve import history
 from agentic.serve.a2a_tasks import TaskId, reply_artifact, task_of, turn_of
 from agentic.serve.gate import Caller
 from agentic.serve.history import Standing
+from agentic.serve.jsonrpc import Screened
 from agentic.serve.outline import description_of, name_of, skills_of
 from agentic.serve.service import Service
 from agentic.serve.settings import Settings
@@ -37,15 +39,21 @@ _BEARER = {
 }
 
 
+# The SDK logs each mistake of a caller with a traceback. The caller is told; the log is for the server's own.
+_MISTAKES = ("Failed to", "Request Error")
+for _name in ("a2a.server.routes.jsonrpc_dispatcher", "a2a.compat.v0_3.jsonrpc_adapter"):
+    logging.getLogger(_name).addFilter(lambda record: not str(record.msg).startswith(_MISTAKES))
+
+
 def a2a_routes(service: Service, settings: Settings) -> list[Route]:
     async def card(request: Request) -> Response:
         described = _card(service.plan, f"{request.base_url}a2a") | (_BEARER if settings.tokens_file else {})
         return json_response(agent_card_to_dict(ParseDict(described, types.AgentCard())))
 
-    rpc = create_jsonrpc_routes(
+    [rpc] = create_jsonrpc_routes(
         _Handler(service), "/a2a", _Contexts(), True, shutdown_grace_period=settings.drain_seconds
     )
-    return [Route("/.well-known/agent-card.json", card), *rpc]
+    return [Route("/.well-known/agent-card.json", card), Route("/a2a", Screened(rpc.app), methods=["POST"])]
 
 
 def _card(plan: Plan, url: str) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from agentic.serve import skills
 from agentic.serve.gate import Gate
+from agentic.serve.jsonrpc import Screened
 from agentic.serve.mcp_agent import agent_tool
 from agentic.serve.mcp_endpoint import McpEndpoint, McpTool
 from agentic.serve.outline import name_of
@@ -38,7 +39,7 @@ def agent_app(service: Service, settings: Settings, tokens: Tokens | None, telem
     routes = [
         *Rest(service, settings).routes(),
         *a2a_routes(service, settings),
-        Route("/mcp", McpEndpoint(name_of(service.plan), [agent_tool(service)], settings)),
+        _mcp_route(name_of(service.plan), [agent_tool(service)], settings),
         Route("/rpc", skills.Skills(service).endpoint, methods=["POST"]),
         Route("/openapi.json", _fixed(_openapi(secured=tokens is not None), "application/json")),
         *(_page_route(file) for file in (_HERE / "page").iterdir() if file.suffix in _MEDIA_TYPES),
@@ -49,7 +50,7 @@ def agent_app(service: Service, settings: Settings, tokens: Tokens | None, telem
 def tools_app(
     name: str, tools: Iterable[McpTool], settings: Settings, tokens: Tokens | None, telemetry: Telemetry
 ) -> ASGIApp:
-    routes = [Route("/mcp", McpEndpoint(name, tools, settings))]
+    routes = [_mcp_route(name, tools, settings)]
     return _gated(routes, "this tool server speaks MCP at /mcp", settings, tokens, telemetry)
 
 
@@ -74,6 +75,10 @@ def _gated(
         exception_handlers={Refusal: refused, HTTPException: unrouted},
     )
     return Gate(app, settings, tokens, telemetry.answered, {"/rpc": skills.refusal_response})
+
+
+def _mcp_route(name: str, tools: Iterable[McpTool], settings: Settings) -> Route:
+    return Route("/mcp", Screened(McpEndpoint(name, tools, settings)), methods=["POST"])
 
 
 def _page_route(file: Path) -> Route:

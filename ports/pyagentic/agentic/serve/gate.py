@@ -14,7 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from agentic.serve.settings import Settings, is_loopback
 from agentic.serve.tokens import Principal, Tokens
-from agentic.serve.wire import Refusal
+from agentic.serve.wire import Refusal, replaying
 
 # These hold nothing of any conversation. The page has to load before it can ask for a token.
 _PUBLIC = frozenset({"/", "/docs", "/openapi.json", "/healthz", "/.well-known/agent-card.json"})
@@ -87,7 +87,7 @@ class Gate:
         try:
             # Nothing public takes a body, so a caller with no token cannot hold a place by sending slowly.
             body = b"" if public or request.method != "POST" else await self._read_body(request)
-            await self.app(request.scope, _replaying(body, request.receive), send)
+            await self.app(request.scope, replaying(body, request.receive), send)
         finally:
             self._in_flight -= 1
 
@@ -152,12 +152,3 @@ def _host_name(url: str) -> str:
         return urlsplit(url).hostname or ""
     except ValueError:
         return ""
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    unread = [{"type": "http.request", "body": body, "more_body": False}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay

@@ -58,6 +58,7 @@ class Server(uvicorn.Server):
                 access_log=False,
                 server_header=False,
                 lifespan="off",
+                http="h11",  # httptools is faster, but buffers headers of any size.
                 ws="none",
                 backlog=_BACKLOG,
             )

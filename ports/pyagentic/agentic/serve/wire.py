@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any
 
 from starlette.responses import Response
+from starlette.types import Message, Receive
 
 _STATUSES = {"validation": 400, "policy": 403, "transient": 503}
 _HEADERS = {
@@ -57,15 +59,17 @@ def encode(value: object) -> str:
 
 def decode(body: bytes) -> Any:
     try:
-        return json.loads(body, parse_constant=_not_json)
+        return json.loads(body, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise Refusal(400, "the body is nested too deeply") from None
     except ValueError as error:
         raise Refusal(400, f"the body is not valid JSON: {error}") from None
 
 
-def _not_json(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON value")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text[:40]} is not a finite number")
+    return number
 
 
 def json_response(value: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -79,3 +83,13 @@ def well_formed(text: str) -> str:
 
 def well_formed_json(value: Any) -> Any:
     return json.loads(well_formed(json.dumps(value, ensure_ascii=False)))
+
+
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """Gives the next application a body that has been read already."""
+    unread = [{"type": "http.request", "body": body, "more_body": False}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

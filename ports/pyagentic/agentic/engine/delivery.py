@@ -12,9 +12,12 @@ from agentic.engine.text import utf8
 from agentic.engine.values import MAX_DEPTH, Json, JsonObject, NotJson, dumps, to_json
 
 SYSTEM_PREFIX = "system:"
+#: Starts the id of each conversation on which an in-process peer runs.
+PEER_PREFIX = "system:peer:"
 
 _FIELDS = ("conversation_id", "turn_id", "text", "user_id", "metadata", "signal", "principal")
 _KNOWN = frozenset(_FIELDS)
+_PRINCIPAL_FIELDS = ("subject", "tenant", "roles", "issuer")
 _INTEGER = re.compile(r"-?[0-9]{1,16}")
 _MAX_TIME_MS = 2**53
 
@@ -48,7 +51,7 @@ class Delivery:
     question: int | None = None
 
 
-def parse(turn: object, plan: Plan, limits: InputLimits) -> Delivery:
+def parse(turn: object, plan: Plan, limits: InputLimits, peer: bool) -> Delivery:
     """Raises `Refusal`, naming the first field that is wrong. A field that is None counts as absent."""
     if not isinstance(turn, dict | Mapping):
         raise _invalid("a turn must be a mapping with conversation_id, turn_id and text")
@@ -62,6 +65,8 @@ def parse(turn: object, plan: Plan, limits: InputLimits) -> Delivery:
         raise _invalid("turn_id must not contain NUL")
     if signal is None and turn_id.startswith(SYSTEM_PREFIX):
         raise _invalid(f"a turn_id that starts with '{SYSTEM_PREFIX}' is reserved; choose another")
+    if not peer and conversation_id.startswith(PEER_PREFIX):
+        raise _invalid(f"a conversation_id that starts with '{PEER_PREFIX}' is reserved; choose another")
     received: JsonObject = {"turn_id": turn_id, "text": text, "user_id": "anonymous", "metadata": metadata}
     if turn.get("user_id") not in (None, ""):
         received["user_id"] = _identifier("user_id", turn["user_id"], limits)
@@ -148,11 +153,13 @@ def _read_times(received: JsonObject, plan: Plan) -> None:
 def _principal(value: object, limits: InputLimits) -> JsonObject:
     given = _object("principal", value, limits)
     for key in given:
-        if key not in ("subject", "tenant", "roles"):
-            raise _invalid(f"unknown field 'principal.{key[:80]}'; a principal has subject, tenant, roles")
+        if key not in _PRINCIPAL_FIELDS:
+            known = ", ".join(_PRINCIPAL_FIELDS)
+            raise _invalid(f"unknown field 'principal.{key[:80]}'; a principal has {known}")
     principal: JsonObject = {"subject": _identifier("principal.subject", given.get("subject"), limits)}
-    if given.get("tenant") is not None:
-        principal["tenant"] = _identifier("principal.tenant", given["tenant"], limits)
+    for key in ("tenant", "issuer"):
+        if given.get(key) is not None:
+            principal[key] = _identifier(f"principal.{key}", given[key], limits)
     roles = given.get("roles")
     if roles is not None and (not isinstance(roles, list) or len(roles) > limits.max_id_bytes):
         raise _invalid(f"principal.roles must be a list of at most {limits.max_id_bytes} strings")

@@ -67,9 +67,10 @@ class Handling:
         self._asked: list[tuple[Key, Request]] = []
 
     @staticmethod
-    def deliver(plan: Plan, turn: object, limits: InputLimits) -> Handling:
+    def deliver(plan: Plan, turn: object, limits: InputLimits, peer: bool = False) -> Handling:
+        """`peer`: the turn is a call to an in-process peer, so it may name a peer's conversation."""
         try:
-            parsed = delivery.parse(turn, plan, limits)
+            parsed = delivery.parse(turn, plan, limits, peer)
         except Refusal as refusal:
             given = turn if isinstance(turn, Mapping) else {}
             ids = [given.get("conversation_id"), given.get("turn_id")]

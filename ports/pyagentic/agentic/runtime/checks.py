@@ -50,8 +50,6 @@ def refusals(document: Document, runs_python: bool, channel_kinds: Collection[st
         for peer in workflow.get("a2a", ()):
             if peer.get("transport") == "grpc":
                 yield f"{prefix}a2a[{peer_name(peer)}].transport (grpc is not offered; use http or inproc)"
-        if workflow.get("policies", {}).get("idempotency") == "none":
-            yield f"{prefix}policies.idempotency (none is not offered: recovery finds a turn by its id)"
         for key in workflow.get("backend_config", ()):
             yield f"{prefix}backend_config.{key} (no runtime reads it; pass options to get_runtime())"
     for channel in document.get("channels", ()):

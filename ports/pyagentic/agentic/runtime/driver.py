@@ -41,9 +41,9 @@ class Driver:
         #: Told of a conversation's next `wake` deadline once it is stored.
         self.on_wake: Callable[[int], None] = lambda at_ms: None
 
-    def deliver(self, deployment: Deployment, turn: object, caller: Caller) -> Job:
+    def deliver(self, deployment: Deployment, turn: object, caller: Caller, peer: bool = False) -> Job:
         """A job whose value is the turn's result. The turn is read now, so the caller may reuse its dict."""
-        handling = Handling.deliver(deployment.plan, turn, self._limits)
+        handling = Handling.deliver(deployment.plan, turn, self._limits, peer)
         return Job(handling.conversation_id or "", self._steps(deployment, handling, caller, own=True))
 
     def attend(self, deployment: Deployment, conversation_id: str) -> Job:

@@ -264,7 +264,7 @@ def _peers(
 
         def deliver(turn: dict[str, Any]) -> Awaitable[Result]:
             caller = Caller(copy_context(), loop=CALLERS_LOOP.get(None))
-            return asyncio.wrap_future(scheduler.start(driver.deliver(deployment, turn, caller)))
+            return asyncio.wrap_future(scheduler.start(driver.deliver(deployment, turn, caller, peer=True)))
 
         return deliver
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from agentic.errors import ValidationError
 from agentic.runtime.contract import Runtime
-from agentic.runtime.local import LocalRuntime
 
 GROUP = "agentic.runtimes"
 
@@ -14,6 +13,8 @@ GROUP = "agentic.runtimes"
 def get_runtime(name: str = "local", **options: Any) -> Runtime:
     """Construct the runtime that some installed package registers under `name`."""
     if name == "local":  # Reading every package's metadata takes longer than the first turn.
+        from agentic.runtime.local import LocalRuntime
+
         return LocalRuntime(**options)
     import difflib
     from importlib.metadata import entry_points

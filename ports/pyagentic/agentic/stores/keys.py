@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from hashlib import sha256
 
-PEER_PREFIX = "system:peer:"
+from agentic.engine.delivery import PEER_PREFIX
 
 _MAX_KEY_BYTES = 256
 _FAMILY_DIGITS = 32

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import socket
 from typing import TYPE_CHECKING
 from urllib.parse import quote
 
@@ -54,9 +55,9 @@ class HttpTool:
             ) as response:
                 return await self._answer(response, hidden)
         except aiohttp.ClientConnectorError as error:
-            raise ToolFailure(f"could not connect to {self._url}: {_reason(error)}") from None
-        except (aiohttp.ClientError, OSError) as error:
-            raise ToolFailure(f"the connection was lost ({type(error).__name__})", True) from None
+            raise ToolFailure(f"could not connect to {self._url}{_reason(error)}") from None
+        except (aiohttp.ClientError, OSError):
+            raise ToolFailure("the connection was lost", True) from None
 
     def _address(self, args: JsonObject, body: JsonObject) -> URL:
         # Arguments go in first and come out percent-encoded, so none can name a variable.
@@ -128,4 +129,6 @@ def _decoded(content: bytearray, charset: str | None) -> str:
 
 
 def _reason(error: aiohttp.ClientConnectorError) -> str:
-    return "TLS failed" if isinstance(error, aiohttp.ClientSSLError) else type(error.os_error).__name__
+    if isinstance(error, aiohttp.ClientSSLError):
+        return ": TLS failed"
+    return ": no such host" if isinstance(error.os_error, socket.gaierror) else ""

@@ -23,9 +23,13 @@ public record Delivery(
     Long question) {
   public static final String SYSTEM_PREFIX = "system:";
 
+  /** Starts the id of each conversation on which an in-process peer runs. */
+  public static final String PEER_PREFIX = "system:peer:";
+
   private static final List<String> FIELDS =
       List.of("conversation_id", "turn_id", "text", "user_id", "metadata", "signal", "principal");
-  private static final List<String> PRINCIPAL_FIELDS = List.of("subject", "tenant", "roles");
+  private static final List<String> PRINCIPAL_FIELDS =
+      List.of("subject", "tenant", "roles", "issuer");
   private static final java.util.regex.Pattern INTEGER =
       java.util.regex.Pattern.compile("-?[0-9]{1,16}");
   private static final long MAX_TIME_MS = 1L << 53;
@@ -67,7 +71,7 @@ public record Delivery(
    * Throws {@link Refusal}, naming the first field that is wrong. A field that is null counts as
    * absent.
    */
-  static Delivery parse(Object given, Plan plan, InputLimits limits) {
+  static Delivery parse(Object given, Plan plan, InputLimits limits, boolean peer) {
     Map<String, Object> turn = fields(given);
     String conversationId = identifier("conversation_id", turn.get("conversation_id"), limits);
     String turnId = identifier("turn_id", turn.get("turn_id"), limits);
@@ -79,6 +83,10 @@ public record Delivery(
     if (signal == null && turnId.startsWith(SYSTEM_PREFIX)) {
       throw invalid(
           "a turn_id that starts with '" + SYSTEM_PREFIX + "' is reserved; choose another");
+    }
+    if (!peer && conversationId.startsWith(PEER_PREFIX)) {
+      throw invalid(
+          "a conversation_id that starts with '" + PEER_PREFIX + "' is reserved; choose another");
     }
     Map<String, Object> received =
         object(
@@ -231,13 +239,16 @@ public record Delivery(
         throw invalid(
             "unknown field 'principal."
                 + Text.start(key, 80)
-                + "'; a principal has subject, tenant, roles");
+                + "'; a principal has "
+                + String.join(", ", PRINCIPAL_FIELDS));
       }
     }
     Map<String, Object> principal =
         object("subject", identifier("principal.subject", given.get("subject"), limits));
-    if (given.get("tenant") != null) {
-      principal.put("tenant", identifier("principal.tenant", given.get("tenant"), limits));
+    for (String key : List.of("tenant", "issuer")) {
+      if (given.get(key) != null) {
+        principal.put(key, identifier("principal." + key, given.get(key), limits));
+      }
     }
     if (!(Objects.requireNonNullElse(given.get("roles"), List.of()) instanceof List<?> roles)
         || roles.size() > limits.maxIdBytes()) {

@@ -73,8 +73,13 @@ public final class Handling {
   }
 
   public static Handling deliver(Plan plan, Object turn, InputLimits limits) {
+    return deliver(plan, turn, limits, false);
+  }
+
+  /** With {@code peer}, the turn is a call to an in-process peer and may name its conversation. */
+  public static Handling deliver(Plan plan, Object turn, InputLimits limits, boolean peer) {
     try {
-      Delivery parsed = Delivery.parse(turn, plan, limits);
+      Delivery parsed = Delivery.parse(turn, plan, limits, peer);
       return new Handling(plan, parsed.conversationId(), parsed.turnId(), parsed, null);
     } catch (Refusal refusal) {
       return new Handling(

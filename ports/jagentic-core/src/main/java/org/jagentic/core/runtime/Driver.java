@@ -69,6 +69,13 @@ public final class Driver {
         .begin(() -> Handling.deliver(deployment.plan(), turn, limits));
   }
 
+  /** Runs a call to an in-process peer, on the peer's conversation. */
+  public CompletableFuture<Outcome> deliverToPeer(Object turn, Tool.Scope scope) {
+    InputLimits limits = deployment.environment().limits();
+    return new Run(true, scope, Listener.NONE)
+        .begin(() -> Handling.deliver(deployment.plan(), turn, limits, true));
+  }
+
   /** Only finishes what a crash left, and fires the wake timers that are due. */
   public CompletableFuture<Outcome> attend(
       String conversationId, Store store, Executor executor, Listener listener) {

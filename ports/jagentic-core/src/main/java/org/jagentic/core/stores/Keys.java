@@ -4,13 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.util.Comparator;
 import java.util.HexFormat;
+import org.jagentic.core.engine.Delivery;
 import org.jagentic.core.engine.Identity;
 import org.jagentic.core.engine.Text;
 
 /** Ids as a database can index them, and the conversation ids of in-process peers. */
 public final class Keys {
   /** What the conversation ids of in-process peers begin with. */
-  public static final String PEERS = "system:peer:";
+  public static final String PEERS = Delivery.PEER_PREFIX;
 
   /** The order of keys in both databases. */
   public static final Comparator<String> ORDER = Text.ORDER;

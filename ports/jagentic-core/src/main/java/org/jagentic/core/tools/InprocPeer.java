@@ -10,7 +10,6 @@ import org.jagentic.core.engine.Requests.CallTool;
 import org.jagentic.core.runtime.Deployment;
 import org.jagentic.core.runtime.Driver;
 import org.jagentic.core.runtime.Environment;
-import org.jagentic.core.runtime.Listener;
 import org.jagentic.core.runtime.Threads;
 import org.jagentic.core.stores.Keys;
 
@@ -32,8 +31,7 @@ final class InprocPeer implements Tool {
 
   @Override
   public CompletableFuture<Object> call(CallTool request, Scope scope) {
-    CompletableFuture<Driver.Outcome> delivery =
-        driver.deliver(childTurn(request), scope.store(), scope.executor(), Listener.NONE);
+    CompletableFuture<Driver.Outcome> delivery = driver.deliverToPeer(childTurn(request), scope);
     return Threads.cancelling(delivery.thenApply(outcome -> reply(outcome.result())), delivery);
   }
 

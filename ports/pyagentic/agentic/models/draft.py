@@ -80,7 +80,7 @@ class Draft:
             calls.append(ModelCall(id_, call.name, None if cut else _arguments(call.args)))
         counted = self.input_tokens is not None or self.output_tokens is not None
         usage = Usage(self.input_tokens or 0, self.output_tokens or 0) if counted else None
-        return Reply("".join(self._text), tuple(calls), usage)
+        return Reply("".join(self._text), tuple(calls), usage, self.cut)
 
     def _distinct_calls(self) -> list[_Call]:
         distinct: dict[object, _Call] = {}

@@ -72,9 +72,7 @@ def check_names(document: Document, problems: Problems) -> None:
     tools = _tools(document, problems)
     # A server's tools are known only once it is asked, at deploy.
     prefixes = tuple(f"{server}_" for server in servers)
-    # A saga runs in place of the brain, so no trigger is ever read.
-    triggers = () if "saga" in document else ("agent.paths.*.tool_triggers.*",)
-    uses = select_all(document, *TOOL_USES, *triggers)
+    uses = (*select_all(document, *TOOL_USES), *_triggers(document))
     tool_uses = (use for use in uses if not use[1].startswith(prefixes))
 
     resolve("path", declared("agent.paths.#"), ("agent", "paths"), select_all(document, *_PATH_USES))
@@ -87,6 +85,13 @@ def check_names(document: Document, problems: Problems) -> None:
     for key, name in select(document, "llm.script.*.tool"):
         if name not in tools and not name.startswith(prefixes) and (meant := closest(name, tools, 0.85)):
             problems.add(key, f"there is no tool {shown(name)}; did you mean {meant}?")
+
+
+def _triggers(document: Document) -> Named:
+    """Those that can be read: only the rule brain has triggers, and a saga runs in place of any brain."""
+    for key, path in () if "saga" in document else select(document, "agent.paths.*"):
+        if path.get("brain") != "llm":
+            yield from select(path, "tool_triggers.*", key)
 
 
 def _tools(document: Document, problems: Problems) -> dict[str, Key]:

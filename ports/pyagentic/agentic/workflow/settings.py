@@ -164,6 +164,8 @@ def _check_models(document: Document, problems: Problems) -> None:
         if kind == "llm" and "llm" not in document and not problems.has(("llm",)):
             problems.add(key, "'llm' needs a model; add a top-level llm with a provider")
     for key, model in select_all(document, "llm", "llm.fallbacks.*", "embeddings"):
+        if "script" in model and model.get("provider", "stub") != "stub" and key == ("llm",):
+            problems.note((*key, "script"), f"has no effect with provider: {model['provider']}")
         if "api_key" in model and "auth" in model:
             problems.add((*key, "auth"), "api_key already names the key; keep one of the two")
 

@@ -1,0 +1,100 @@
+"""Run the measurements, each in a fresh process, and print their tables.
+
+python -m benchmarks                                 everything
+python -m benchmarks throughput local langgraph      only these measures and contenders
+python -m benchmarks --publish                       everything, written into docs/performance.md
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from benchmarks import chart, report
+from benchmarks.contenders import RUNTIMES
+from benchmarks.report import Case, Results
+
+ROOT = Path(__file__).parents[1]
+PATIENCE_S = 600
+STARTS = 3
+
+#: None of the peers may report to its makers while it is timed.
+QUIET = {"LANGSMITH_TRACING": "false", "MEM0_TELEMETRY": "False", "ANONYMIZED_TELEMETRY": "False"}
+
+
+def cases(measure: str, store: str, *names: str) -> list[Case]:
+    return [Case(measure, name, store) for name in names]
+
+
+CASES = [
+    *cases("throughput", "memory", *RUNTIMES, "langgraph", "langgraph-exit", "flink-agents"),
+    *cases("throughput", "sqlite", *RUNTIMES, "langgraph", "langgraph-exit", "dbos"),
+    *cases("first_reply", "memory", *RUNTIMES, "langgraph", "flink-agents"),
+    *cases("first_reply", "sqlite", "dbos"),
+    *cases("waiting", "memory", *RUNTIMES, "langgraph-exit", "flink-agents"),
+    *cases("waiting", "sqlite", "dbos"),
+    *cases("long_conversation", "sqlite", *RUNTIMES),
+    *cases("million", "sqlite", *RUNTIMES),
+]
+
+
+def run(case: Case, python: str) -> dict[str, float]:
+    command, started = [python, "-m", "benchmarks.measure", *case], time.time()
+    done = subprocess.run(
+        command, cwd=ROOT, env=os.environ | QUIET, capture_output=True, text=True, timeout=PATIENCE_S
+    )
+    if done.returncode:
+        sys.exit(f"{' '.join(case)} failed:\n{done.stderr}")
+    figures: dict[str, float] = json.loads(done.stdout.splitlines()[-1])
+    return {"seconds": figures["replied_at"] - started} if case.measure == "first_reply" else figures
+
+
+def measure(case: Case, python: str) -> dict[str, float]:
+    started = time.monotonic()
+    runs = [run(case, python) for _ in range(STARTS if case.measure == "first_reply" else 1)]
+    figures = {name: statistics.median(each[name] for each in runs) for name in runs[0]}
+    shown = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
+    print(f"{' '.join(case)}: {shown} ({time.monotonic() - started:.0f} s)", file=sys.stderr)
+    return figures
+
+
+def chosen(words: list[str], with_flink_agents: bool) -> list[Case]:
+    """Words of one kind are alternatives; a kind that is not named is not narrowed."""
+    selected = [case for case in CASES if with_flink_agents or case.name != "flink-agents"]
+    for known in map(set, zip(*CASES, strict=True)):
+        if named := known.intersection(words):
+            selected = [case for case in selected if named.intersection(case)]
+    return selected
+
+
+def main() -> None:
+    known = sorted({word for case in CASES for word in case})
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description="Agentic Flink and its peers.")
+    parser.add_argument("words", nargs="*", metavar="WORD", help=f"narrow the run: {', '.join(known)}")
+    parser.add_argument("--flink-agents", metavar="PYTHON", help="an interpreter that has Flink Agents")
+    parser.add_argument("--publish", action="store_true", help="rewrite the figures and the chart in docs/")
+    args = parser.parse_args()
+    if unknown := set(args.words).difference(known):
+        parser.error(f"unknown: {', '.join(sorted(unknown))}; choose from {', '.join(known)}")
+    if args.publish and args.words:
+        parser.error("--publish needs a whole run")
+    if not (selected := chosen(args.words, bool(args.flink_agents))):
+        parser.error("no measurement fits those words; flink-agents also needs --flink-agents")
+    pythons = {"flink-agents": args.flink_agents and os.path.abspath(args.flink_agents)}
+    results: Results = {case: measure(case, pythons.get(case.name, sys.executable)) for case in selected}
+    sections = report.sections(results)
+    print("\n\n".join(text for text in sections.values() if text))
+    if args.publish:
+        page = ROOT / "docs" / "performance.md"
+        page.write_text(report.filled(page.read_text(encoding="utf-8"), sections), encoding="utf-8")
+        page.with_suffix(".svg").write_text(chart.svg(results), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,201 @@
+"""What is particular to the pure Python runtime: its threads, its event loop and its exit."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import signal
+import subprocess
+import sys
+import textwrap
+import threading
+
+import pytest
+
+from agentic import load
+from agentic.errors import RuntimeStateError, ValidationError
+from agentic.runtime import LocalRuntime
+from agentic.stores.database import Database
+from tests.runtimes.workflows import PLAIN, http_tool, triggered
+from tests.support.runtimes import on, turn
+from tests.support.services import eventually
+
+pytestmark = on("local")
+
+ACTING = triggered({"id": "act", "kind": "function", "effect": "read", "timeout_ms": 600_000})
+
+PREAMBLE = f"""
+import os, sys, threading
+from agentic import load
+from agentic.runtime import LocalRuntime
+def deployed(act=print, **options):
+    runtime = LocalRuntime(**options)
+    runtime.deploy(load({ACTING!r}, tools={{"act": act}}))
+    return runtime
+def turn(text):
+    return {{"conversation_id": "c1", "turn_id": text, "text": text}}
+def forever():
+    print("called", flush=True)
+    threading.Event().wait()
+"""
+
+
+def program(body):
+    command = [sys.executable, "-c", PREAMBLE + textwrap.dedent(body)]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def ending(process):
+    try:
+        return (*process.communicate(timeout=60), process.returncode)
+    finally:
+        process.kill()
+
+
+@pytest.mark.usefixtures("runtime_name")
+class TestInAProcessOfItsOwn:
+    def test_an_instant_turn_starts_no_thread_and_no_event_loop(self, tmp_path):
+        body = f"""
+            deployed(forever, store_dir={str(tmp_path)!r}).submit(turn("hello"))
+            print(threading.active_count(), [name for name in ("asyncio", "jpype") if name in sys.modules])
+        """
+        assert ending(program(body)) == ("1 []\n", "", 0)
+
+    def test_a_runtime_left_open_with_a_call_in_flight_exits_quietly(self, http):
+        body = f"""
+            other = LocalRuntime()
+            other.deploy({triggered(http_tool("look", f"{http.url}/ok", "read"))!r})
+            other.submit(turn("look"))
+            runtime = deployed(forever)
+            runtime.stream(turn("act"))
+            sys.exit(7)
+        """
+        assert ending(program(body)) == ("called\n", "", 7)
+
+    def test_ctrl_c_in_mid_turn_runs_finally_and_exits(self):
+        process = program("""
+            import signal
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            try:
+                with deployed(forever) as runtime:
+                    runtime.submit(turn("act"))
+            except KeyboardInterrupt:
+                print("cleaned up")
+        """)
+        assert process.stdout.readline() == "called\n"
+        process.send_signal(signal.SIGINT)
+        assert ending(process) == ("cleaned up\n", "", 0)
+
+    def test_a_forked_child_is_told_to_start_its_own_runtime(self, tmp_path):
+        output, _, code = ending(
+            program(f"""
+                runtime = deployed(forever, store_dir={str(tmp_path)!r})
+                if os.fork() == 0:
+                    try:
+                        runtime.submit(turn("child"))
+                    except Exception as error:
+                        sys.exit(print(error))
+                os.wait()
+                print(runtime.submit(turn("parent"))["status"])
+            """)
+        )
+        assert "forked" in output
+        assert (output.splitlines()[-1], code) == ("completed", 0)
+
+
+def test_restart_closes_this_runtime_and_returns_one_over_the_same_log(deploy, closing):
+    old = deploy(PLAIN)
+    old.submit(turn("t1"))
+    new = closing(old.restart())
+    assert new.submit(turn("t1"))["status"] == "duplicate"
+    with pytest.raises(RuntimeStateError, match="closed"):
+        old.submit(turn("t2"))
+    assert deploy(PLAIN, log=new.log).submit(turn("t2"))["state"]["turn_count"] == 2
+
+
+def test_a_path_given_as_the_log_is_pointed_to_store_dir(deploy):
+    with pytest.raises(ValidationError, match="store_dir"):
+        deploy(PLAIN, log="state")
+
+
+def test_a_store_dir_can_be_read_without_a_workflow(deploy, tmp_path):
+    events = deploy(PLAIN, store_dir=tmp_path).submit(turn("t1"))["events"]
+    with LocalRuntime(store_dir=tmp_path) as reader:
+        assert reader.events("c1") == [event | {"turn_id": "t1"} for event in events]
+
+
+def test_turns_in_flight_together_share_commits(deploy, tmp_path, monkeypatch):
+    runtime, commits, write = deploy(PLAIN, store_dir=tmp_path), [], Database.write
+    monkeypatch.setattr(Database, "write", lambda *args: commits.append(1) or write(*args))
+    runtime.submit_many(turn(f"t{n}", conversation_id=f"c{c}") for c in range(50) for n in range(4))
+    assert len(commits) == 4
+
+
+def test_an_async_tool_runs_on_the_loop_that_awaits_its_turn(deploy):
+    loops = []
+
+    async def act():
+        loops.append(asyncio.get_running_loop())
+
+    async def main():
+        runtime = deploy(load(ACTING, tools={"act": act}))
+        await runtime.asubmit(turn("t1", "act"))
+        runtime.submit(turn("t2", "act"))  # This blocks the loop, so the tool has to run elsewhere.
+        return [loop is asyncio.get_running_loop() for loop in loops]
+
+    assert asyncio.run(main()) == [True, False]
+
+
+def test_a_tool_sees_the_context_variables_of_its_caller(deploy):
+    request_id = contextvars.ContextVar("request_id")
+    runtime = deploy(load(ACTING, tools={"act": lambda: request_id.get()}))
+    request_id.set("r-17")
+    assert runtime.submit(turn("t1", "act"))["reply"] == "[main] act returned r-17"
+
+
+def test_an_async_tool_that_would_block_its_own_runtime_is_told_so(deploy):
+    async def act():
+        return runtime.submit(turn("t2"))
+
+    runtime = deploy(load(ACTING, tools={"act": act}))
+    assert "await asubmit()" in runtime.submit(turn("t1", "act"))["error"]["message"]
+
+
+def test_a_turn_in_flight_ends_under_its_own_workflow_whose_threads_then_stop(deploy, gate):
+    before = set(threading.enumerate())
+    runtime = deploy(triggered(http_tool("slow", gate.url, "read")))
+    stream = runtime.stream(turn("t1", "slow"))
+    gate.wait_for(1)
+    (calls,) = (thread for thread in set(threading.enumerate()) - before if thread.name == "agentic-calls")
+    runtime.deploy(PLAIN | {"policies": {"limits": {"kill_switch": True}}})
+    assert runtime.submit(turn("t1", conversation_id="c2"))["error"]["class"] == "policy"
+    gate.open()
+    assert list(stream)[-1]["reply"] == "[main] slow returned through"
+    eventually(lambda: not calls.is_alive())
+
+
+def test_an_interrupted_thread_leaves_its_conversation_usable(deploy):
+    class Interrupting:
+        armed = True
+
+        def now_ms(self):
+            if self.armed:
+                self.armed = False
+                raise KeyboardInterrupt
+            return 0
+
+    runtime = deploy(PLAIN, clock=Interrupting())
+    with pytest.raises(KeyboardInterrupt):
+        runtime.submit_many([turn("t1"), turn("t2"), turn("t1", conversation_id="c2")])
+    results = runtime.submit_many([turn("t1"), turn("t1", conversation_id="c2")])
+    assert [result["state"]["turn_count"] for result in results] == [1, 1]
+
+
+def test_submit_many_reads_no_further_ahead_than_max_queued(deploy, gate, background):
+    runtime, read = deploy(triggered(http_tool("slow", gate.url, "read")), max_queued=5), []
+    turns = (read.append(gate.is_open) or turn(f"t{number}", "slow") for number in range(20))
+    batch = background(runtime.submit_many, turns)
+    gate.wait_for(1)
+    gate.open()
+    assert len(batch.result()) == 20
+    assert read.count(False) == 5

@@ -21,7 +21,7 @@ agent:
 
 tools:
   - {id: get_balance, kind: constant, value: 118.4}
-  - {id: issue_refund, kind: constant, value: refund issued, effect: non_idempotent}
+  - {id: issue_refund, kind: constant, value: refund issued}
 
 retrieval:
   kb:
@@ -33,4 +33,4 @@ guardrails:
   - {kind: regex, deny: ['\b(\d[ -]?){15}\d\b'], reason: Please do not send card numbers.}
 
 policies:
-  tool_approval: {effects: [non_idempotent]}
+  tool_approval: {tools: [issue_refund]}

@@ -141,7 +141,8 @@ def test_a_terminal_gets_readable_lines_and_a_progress_bar():
 def test_other_peoples_workflows_run_unchanged(agentic, runtime_name):
     for file in sorted(shared("workflows").glob("*.yaml")):
         done = agentic("run", file, "--runtime", runtime_name, "--text", "What is my balance?")
-        assert (done.status, done.err, done.values[0]["status"]) == (0, "", "completed"), file
+        assert (done.status, done.err) == (0, ""), file
+        assert done.values[0]["status"] == "completed"
 
 
 def test_validate_lists_every_problem_of_every_file(agentic):

@@ -51,6 +51,11 @@ class Jdk:
         if not re.search(r"-XX:\+Use\w+GC|-Xm[nx]", chosen):
             # Left alone, the young generation grows to a twelfth of the machine's memory.
             flags += ["-XX:+UseParallelGC", "-XX:MaxNewSize=192m"]
+        if _cores() <= 2:
+            # The optimizing compiler would take one of the cores for seconds, and Python sets the pace anyway.
+            flags += [] if "Tiered" in chosen else ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m"]
+            # With fewer than two workers in that pool, Java starts a thread for every HTTP response.
+            flags.append("-Djava.util.concurrent.ForkJoinPool.common.parallelism=2")
         # JPype asks for a full collection whenever Python's heap has grown, as it does with every big batch.
         flags.append("-XX:+DisableExplicitGC")
         if self.version >= 22:
@@ -67,6 +72,10 @@ class Jdk:
             *(f"--add-exports={name}=ALL-UNNAMED" for name in present),
             *(f"--add-opens=java.base/{name}=ALL-UNNAMED" for name in _FLINK_OPENS),
         ]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _logging_flags() -> list[str]:

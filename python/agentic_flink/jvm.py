@@ -168,9 +168,11 @@ def _start(bundle: str, extra: list[str], arguments: tuple[str, ...], convert_st
     except (OSError, RuntimeError) as error:
         given = f"; check the flags {shlex.join(own)}" if own else ""
         raise RuntimeStateError(f"the JVM in {jdk.home} did not start ({error}){given}") from error
-    if not has_flink:
-        with suppress(TypeError):  # The jar is not ours, which the first use of it reports.
-            jpype.JClass("org.jagentic.core.bridge.Quiet").bindLogging()
+    with suppress(TypeError):  # The jar is not ours, which the first use of it reports.
+        startup = jpype.JClass("org.jagentic.core.bridge.Startup")
+        startup.unlinkCollectors()
+        if not has_flink:
+            startup.bindLogging()
     if threading.current_thread() is not threading.main_thread():
         # The starting thread is no daemon in Java's eyes, so exit would wait for it. It comes back as one.
         jpype.JClass("java.lang.Thread").detach()

@@ -24,12 +24,14 @@ def serve(tmp_path: Path) -> Iterator[Callable[..., Api]]:
     with ExitStack() as stack:
 
         def served(
-            workflow: Any, runtime: str = "local", tokens: bool = False, provider: Any = None, **settings: Any
+            workflow: Any, runtime: Any = "local", tokens: bool = False, provider: Any = None, **settings: Any
         ) -> Api:
-            live = stack.enter_context(start(runtime, workflow)) if isinstance(runtime, str) else runtime
+            if isinstance(runtime, str):  # On Flink, a tool that must not run twice needs a store.
+                options = {"store_dir": tmp_path / "state"} if runtime == "flink-jvm" else {}
+                runtime = stack.enter_context(start(runtime, workflow, **options))
             tokens_file = write(tmp_path / "tokens.json", PEOPLE) if tokens else None
             chosen = Settings(port=0, tokens_file=tokens_file, **settings)
-            return stack.enter_context(in_thread(live, chosen, provider))
+            return stack.enter_context(in_thread(runtime, chosen, provider))
 
         yield served
 

@@ -1,6 +1,7 @@
 """Starting, stopping and killing the `agentic serve` command."""
 
 import asyncio
+import itertools
 import socket
 import threading
 from collections import Counter
@@ -13,7 +14,7 @@ import pytest
 from agentic.cli import main
 from agentic.conformance.http_stub import Response
 from tests.serve.harness import WAIT_S, calling, support, write
-from tests.support.runtimes import start, types
+from tests.support.runtimes import ENGINES, on, start, types
 from tests.support.services import eventually
 
 CLIENTS, TURNS_EACH = 500, 3
@@ -68,7 +69,7 @@ def test_a_taken_port_stops_the_command_before_it_touches_the_store(tmp_path, ca
     assert not (tmp_path / "state").exists()
 
 
-@pytest.mark.runtimes("local", "local-jvm")
+@on(*ENGINES)
 def test_sigterm_lets_requests_and_streams_in_flight_finish(command, bank, tmp_path, runtime_name):
     start(runtime_name, support()).close()  # Skips if the runtime is not built.
     server = command(*paying(bank, tmp_path, "non_idempotent"), "--runtime", runtime_name)
@@ -130,24 +131,31 @@ def test_with_500_clients_and_a_kill_every_turn_has_one_outcome_and_nobody_pays_
     command, bank, tmp_path
 ):
     arguments, lost = paying(bank, tmp_path, "non_idempotent"), set()
+    crowded, arrivals = threading.Barrier(CLIENTS, timeout=WAIT_S), itertools.count()
+
+    def pay(request):
+        """The first calls meet, so all clients are in flight at once. Later ones wait for the kill."""
+        if (number := next(arrivals)) < CLIENTS:
+            crowded.wait()
+        elif number >= CLIENTS + 100:
+            bank.open.wait(WAIT_S)
+        return Response("paid")
+
+    bank.routes["pay"] = pay
     first = command(*arguments)
     with ThreadPoolExecutor() as pool:
         answered = pool.submit(asyncio.run, crowd(first.api.url, lost))
-        eventually(lambda: len(bank.requests) == CLIENTS, WAIT_S)  # All are in flight at once.
-        bank.open.set()
-        eventually(lambda: len(bank.requests) >= CLIENTS + 50, WAIT_S)
-        bank.open.clear()  # So that the kill finds work left, however late it comes.
+        eventually(lambda: len(bank.requests) > CLIENTS + 110, WAIT_S)
         first.kill()
         bank.open.set()
         second = command(*arguments, "--port", first.port)
 
-    assert lost
     payments = Counter(request.key for request in bank.requests)
     assert set(payments.values()) == {1}
     waiting = {
         (entry["conversation_id"], entry["turn_id"]): entry["until"] for entry in second.api.read("pending")
     }
-    assert set(waiting.values()) <= {"unknown_outcome"} and waiting.keys() <= lost
+    assert set(waiting.values()) == {"unknown_outcome"} and waiting.keys() <= lost
     for results in answered.result():
         log = second.api.read(f"conversations/{results[0]['conversation_id']}/events")
         assert [event["sequence"] for event in log] == list(range(len(log)))

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.serve.harness import bearer, support
+from tests.support.runtimes import ENGINES, on
 
 TRACE_ID = "0af7651916cd43dd8448eb211c80319c"
 
@@ -23,6 +24,7 @@ def test_paths_and_skills_are_listed_but_not_a_path_that_only_a_handoff_reaches(
     assert rpc(api, "skills.invoke", skill_id="back_office", input={"text": "hi"})["error"]["code"] == -32001
 
 
+@on(*ENGINES)
 def test_a_skill_runs_on_its_path_once_with_the_trace_id_on_the_log(serve, runtime_name):
     api = serve(support(), runtime_name)
     params = {"skill_id": "refunds", "input": {"text": "hi"}, "conversation_id": "c1", "turn_id": "t1"}

@@ -4,7 +4,7 @@ import pytest
 from mcp import Client, MCPError
 
 from tests.serve.harness import Command, calling, write
-from tests.support.runtimes import turn
+from tests.support.runtimes import ENGINES, on, turn
 
 pytestmark = pytest.mark.anyio
 
@@ -24,7 +24,7 @@ async def add(a: int, b: int = 1) -> int:
     return a + b
 
 
-def declined(user: str):
+def declined():
     raise PermissionError("the card was declined")
 
 
@@ -70,7 +70,8 @@ async def test_a_modules_own_public_functions_are_served(tool_server):
         assert (await client.call_tool("add", {"a": 41})).structured_content == {"result": 42}
         assert (await client.call_tool("shout", {"word": "é"})).content[0].text == "É"
         assert "/a" in (await client.call_tool("add", {"a": "x"})).content[0].text
-        declined = await client.call_tool("declined", {"user": "ana"})
+        assert "takes a, b" in (await client.call_tool("add", {"a": 1, "c": 2})).content[0].text
+        declined = await client.call_tool("declined", {})
         assert (declined.is_error, declined.content[0].text) == (
             True,
             "PermissionError: the card was declined",
@@ -90,6 +91,7 @@ def test_a_workflow_calls_a_python_function_through_the_tool_server(tool_server,
     assert (result["status"], result["tool_calls"][0]["result"]) == ("completed", expected)
 
 
+@on(*ENGINES)
 @pytest.mark.parametrize(("tool", "status"), [("declined", "failed"), ("unanswered", "suspended")])
 def test_a_served_function_fails_as_certainly_as_it_would_in_process(tool_server, deploy, tool, status):
     result = deploy(through(tool_server.url, tool, effect="non_idempotent")).submit(turn("t1", "go"))

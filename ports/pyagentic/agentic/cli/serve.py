@@ -12,12 +12,13 @@ from dataclasses import fields
 from pathlib import Path
 
 from agentic.cli import OK
-from agentic.cli.common import add_workflow_arguments, load_spec, load_tools, open_runtime
+from agentic.cli.common import add_workflow_arguments, load_spec, load_tools, open_runtime, runtime_options
 from agentic.cli.output import tell
 from agentic.engine.plan import Plan
 from agentic.errors import ValidationError
 from agentic.serve.settings import Settings, is_loopback
 from agentic.serve.tokens import Tokens
+from agentic.stores.settings import conversation_settings
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -79,6 +80,8 @@ def _serve_agent(
         observed = telemetry.Telemetry(spec.id, plan.models[0].name if plan.models else "", provider)
         served = service.Service(runtime, plan, settings, observed)
         gated = app.agent_app(served, settings, tokens, observed)
+        if conversation_settings(spec.document, runtime_options(args).get("store_dir"))["kind"] == "memory":
+            tell("conversations are kept in memory and end with this process; --store-dir DIR keeps them")
         if recovered := served.recover():
             tell(f"turns left running by the last process, now recovered: {recovered}")
         tell(f"serving {spec.id} on {runtime.name} at {server.url_of(listener)}")
@@ -115,9 +118,9 @@ def _warn_of_unanswerable(plan: Plan, tokens: Tokens | None) -> None:
 def _extra_installed() -> Iterator[None]:
     try:
         yield
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         raise ValidationError(
-            f'agentic serve needs the module {error.name}: run pip install ".[serve]" in the checkout'
+            f'agentic serve cannot import {error.name}: run pip install ".[serve]" in the checkout'
         ) from error
 
 

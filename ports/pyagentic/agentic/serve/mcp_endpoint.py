@@ -62,15 +62,20 @@ class McpEndpoint:
                 types.INVALID_PARAMS, f"no tool {params.name!r}; there are {', '.join(self._tools)}"
             )
         arguments = params.arguments or {}
-        if fault := tool.parameters.fault(arguments):
-            return tool_result(f"the arguments are not valid: {fault}", failed=True)
         assert context.request is not None
         try:
+            check_arguments(tool.parameters, arguments)
             return await tool.call(Caller.of(context.request), arguments, dict(context.meta or {}))
         except Refusal as refusal:
             if refusal.status >= 500:  # Not a tool's own failure: the call may have taken effect.
                 raise MCPError(types.INTERNAL_ERROR, well_formed(refusal.message)) from refusal
             return tool_result(refusal.message, failed=True)
+
+
+def check_arguments(parameters: Schema, arguments: dict[str, Any]) -> None:
+    if fault := parameters.fault(arguments):
+        taken = ", ".join(parameters.document.get("properties", ())) or "no arguments"
+        raise Refusal(400, f"the arguments are not valid: {fault}; the tool takes {taken}")
 
 
 def tool_result(*texts: str, structured: object = None, failed: bool = False) -> types.CallToolResult:

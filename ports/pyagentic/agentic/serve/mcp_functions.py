@@ -18,13 +18,13 @@ from agentic.engine.values import NotJson, render, to_json
 from agentic.errors import ValidationError
 from agentic.runtime.workers import ThreadPool
 from agentic.serve.gate import Caller
-from agentic.serve.mcp_endpoint import McpTool, tool_result
+from agentic.serve.mcp_endpoint import McpTool, check_arguments, tool_result
 from agentic.serve.telemetry import Telemetry
 from agentic.serve.wire import Refusal
 from agentic.tools.context import ToolContext
 from agentic.tools.function import failure_of, takes_context
 from agentic.turn import new_id
-from agentic.workflow.functions import describe, is_foreign
+from agentic.workflow.functions import OFFERED, describe, is_foreign
 
 
 def function_tools(functions: Mapping[str, Any], threads: ThreadPool, telemetry: Telemetry) -> list[McpTool]:
@@ -35,8 +35,11 @@ def function_tools(functions: Mapping[str, Any], threads: ThreadPool, telemetry:
         except ValidationError as error:
             problems.append(f"{name}: {error}")
             continue
-        call = _Function(name, function, threads, telemetry).call
-        tools.append(McpTool(name, described.get("description", ""), Schema(described["parameters"]), call))
+        parameters = described["parameters"]
+        call = _Function(name, function, Schema(parameters), threads, telemetry).call
+        # A runtime checks the published schema, which has to let through what triggers and undos offer.
+        published = {key: value for key, value in parameters.items() if key != "additionalProperties"}
+        tools.append(McpTool(name, described.get("description", ""), Schema(published), call))
     if problems:
         raise ValidationError(*problems)
     return tools
@@ -56,10 +59,12 @@ class _Function:
 
     name: str
     function: Callable[..., Any]
+    parameters: Schema
     threads: ThreadPool
     telemetry: Telemetry
 
     async def call(self, caller: Caller, arguments: dict[str, Any], meta: dict[str, Any]) -> CallToolResult:
+        arguments = self._wanted(arguments)
         if takes_context(self.function):
             arguments = {**arguments, "context": self._context(caller, meta)}
         record = partial(self.telemetry.record_tool, self.name, time.time_ns(), caller.traceparent)
@@ -75,6 +80,14 @@ class _Function:
             return tool_result(str(failure), failed=True)
         record("ok")
         return tool_result(render(value), structured={"result": value})
+
+    def _wanted(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        schema = self.parameters.document
+        if schema.get("additionalProperties") is False:
+            unwanted = {name for names in OFFERED for name in names} - schema["properties"].keys()
+            arguments = {name: value for name, value in arguments.items() if name not in unwanted}
+        check_arguments(self.parameters, arguments)
+        return arguments
 
     async def _run(self, arguments: dict[str, Any]) -> Any:
         call = partial(self.function, **arguments)

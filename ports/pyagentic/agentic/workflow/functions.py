@@ -19,7 +19,7 @@ Function = Callable[..., Any]
 CONTEXT = "context"
 
 # Arguments that the engine makes up itself. A function need not declare those that it has no use for.
-_OFFERED = {
+OFFERED = {
     ("user",): ("agent.paths.*.tool_triggers.*",),
     ("pattern", "key"): ("cep.*.on_match.tool",),
     ("forward_args", "forward_result"): ("tools.*.compensation", "saga.steps.*.compensate_with"),
@@ -53,7 +53,7 @@ def bind_functions(
 def _offered(document: dict[str, Any], tool_id: str) -> list[str]:
     return [
         name
-        for names, selectors in _OFFERED.items()
+        for names, selectors in OFFERED.items()
         if any(used == tool_id for _, used in select_all(document, *selectors))
         for name in names
     ]

@@ -84,18 +84,13 @@ class JvmRuntime(BaseRuntime):
         finally:
             release()
 
-    def _start(self, turn: Any, listener: Listener | None, loop: Any = None) -> Future[Result]:
+    def _start(self, turn: Any, listener: Listener | None) -> Future[Result]:
         line, faults = wire.encode(turn, self.options)
-        release = self._callbacks.lend_context(turn, loop) if self._callbacks else _nothing
+        release = self._callbacks.lend_context(turn) if self._callbacks else _nothing
         operation = "submit" if listener is None else "stream"
         future = self._ready().post(operation, line, listener, lambda result: wire.amend(result, faults))
         future.add_done_callback(lambda _: release())
         return future
-
-    def _astart(self, turn: Any, listener: Listener | None) -> Future[Result]:
-        import asyncio
-
-        return self._start(turn, listener, asyncio.get_running_loop())
 
     def _lend_context(self, turn: Any) -> Callable[[], object]:
         """For a caller that is about to block."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from agentic.engine.values import JsonObject, NotJson, dumps, to_json
 from agentic.errors import AgenticError
-from agentic.runtime.environment import CALLERS_LOOP, Environment, log
+from agentic.runtime.environment import Environment, log
 from agentic.runtime.options import Options
 from agentic.tools.context import ToolContext
 from agentic.tools.function import FunctionTool, failure_of
@@ -38,12 +38,11 @@ class Callbacks:
     def keep_only(self, deployment: int) -> None:
         self._tools = {deployment: self._tools.get(deployment, {})}
 
-    def lend_context(self, turn: Any, loop: asyncio.AbstractEventLoop | None = None) -> Callable[[], object]:
-        """Give the turn's functions the caller's context variables and loop, until the result is called."""
+    def lend_context(self, turn: Any) -> Callable[[], object]:
+        """Give the turn's functions the caller's context variables, until the result is called."""
         given = turn if isinstance(turn, dict) else {}
         ids = str(given.get("conversation_id")), str(given.get("turn_id"))
         context = contextvars.copy_context()
-        context.run(CALLERS_LOOP.set, loop)
         if self._callers.setdefault(ids, context) is not context:
             return lambda: None  # A redelivery, behind the turn that will make the calls.
         return lambda: self._callers.pop(ids, None)

@@ -131,19 +131,32 @@ def test_turns_in_flight_together_share_commits(deploy, tmp_path, monkeypatch):
     assert len(commits) == 4
 
 
-def test_an_async_tool_runs_on_the_loop_that_awaits_its_turn(deploy):
-    loops = []
+def test_an_async_tool_outlives_the_loop_that_submitted_its_turn(deploy):
+    entered, released = threading.Event(), threading.Event()
 
     async def act():
-        loops.append(asyncio.get_running_loop())
+        entered.set()
+        return await asyncio.to_thread(released.wait)
 
     async def main():
-        runtime = deploy(load(ACTING, tools={"act": act}))
-        await runtime.asubmit(turn("t1", "act"))
-        runtime.submit(turn("t2", "act"))  # This blocks the loop, so the tool has to run elsewhere.
-        return [loop is asyncio.get_running_loop() for loop in loops]
+        waiting = asyncio.ensure_future(runtime.asubmit(turn("t1", "act")))
+        await asyncio.to_thread(entered.wait)
+        waiting.cancel()
 
-    assert asyncio.run(main()) == [True, False]
+    runtime = deploy(load(ACTING, tools={"act": act}))
+    asyncio.run(main())
+    released.set()
+    assert runtime.submit(turn("t1", "act"))["reply"] == "[main] act returned true"
+
+
+def test_a_deploy_that_failed_does_not_choose_the_store_of_the_next(closing, runtime_name, tmp_path):
+    runtime = closing(LocalRuntime())
+    with pytest.raises(ValidationError, match="needs a url"):
+        runtime.deploy(PLAIN | {"stores": {"long_term": {"kind": "postgres", "url": "mysql://db"}}})
+    runtime.deploy(PLAIN | {"stores": {"conversation": {"kind": "sqlite", "path": str(tmp_path)}}})
+    assert (tmp_path / "agentic.db").exists()
+    with pytest.raises(RuntimeStateError, match="cannot change"):
+        runtime.deploy(PLAIN)
 
 
 def test_a_tool_sees_the_context_variables_of_its_caller(deploy):

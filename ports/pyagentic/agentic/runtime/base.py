@@ -68,10 +68,6 @@ class BaseRuntime(Runtime):
         """What only this runtime cannot do, each as `key (why)`."""
         return ()
 
-    def _astart(self, turn: Any, listener: Listener | None) -> Future[Result]:
-        """`_start`, called on an event loop that stays free while the turn runs."""
-        return self._start(turn, listener)
-
     def _submit(self, turn: Any) -> Result:
         return self._start(turn, None).result()
 
@@ -146,7 +142,7 @@ class BaseRuntime(Runtime):
         import asyncio
 
         self._require_deployed()
-        future = self._astart(_plain(turn), None)
+        future = self._start(_plain(turn), None)
         return self._observed(await asyncio.shield(asyncio.wrap_future(future)))
 
     def stream(self, turn: Turn | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
@@ -172,7 +168,7 @@ class BaseRuntime(Runtime):
             with suppress(RuntimeError):  # The reader's loop has closed; the turn goes on without it.
                 loop.call_soon_threadsafe(items.put_nowait, item)
 
-        future = self._astart(_plain(turn), put)
+        future = self._start(_plain(turn), put)
         future.add_done_callback(lambda _: put(None))
         while (item := await items.get()) is not None:
             yield item

@@ -15,7 +15,6 @@ from agentic.engine.requests import AskModel, Request
 from agentic.engine.values import JsonObject, copy
 from agentic.errors import RuntimeStateError
 from agentic.runtime.deployment import Deployment
-from agentic.runtime.environment import CALLERS_LOOP
 from agentic.runtime.performer import LATER, Performer
 from agentic.runtime.scheduler import Job, Resume, Steps
 from agentic.stores.base import Store, Write
@@ -30,7 +29,6 @@ class Caller:
 
     context: contextvars.Context
     listener: Callable[[JsonObject], None] | None = None
-    loop: asyncio.AbstractEventLoop | None = None
 
 
 class Driver:
@@ -95,7 +93,7 @@ class Driver:
                 handling.answer(request, answer)
         if slow:
             loop = deployment.environment.loop
-            answers = yield partial(_launch, loop, partial(performer.together, slow), caller)
+            answers = yield partial(_launch, loop, partial(performer.together, slow), caller.context)
             for request, answer in zip(slow, answers, strict=True):
                 handling.answer(request, answer)
 
@@ -111,11 +109,10 @@ _running: set[asyncio.Task[Any]] = set()
 def _launch(
     loop: asyncio.AbstractEventLoop,
     work: Callable[[], Coroutine[Any, Any, object]],
-    caller: Caller,
+    context: contextvars.Context,
     resume: Resume,
 ) -> None:
     def begin() -> None:
-        CALLERS_LOOP.set(caller.loop)
         task = loop.create_task(work())
         _running.add(task)
         task.add_done_callback(end)
@@ -127,4 +124,4 @@ def _launch(
         else:
             resume(task.exception() or task.result())
 
-    loop.call_soon_threadsafe(begin, context=caller.context.copy())
+    loop.call_soon_threadsafe(begin, context=context.copy())

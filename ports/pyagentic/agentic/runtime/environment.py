@@ -26,9 +26,6 @@ T = TypeVar("T")
 
 log = logging.getLogger("agentic")
 
-#: The loop on which the current turn was submitted with `asubmit` or `astream`.
-CALLERS_LOOP: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar("loop")
-
 _CLEANUP_S = 10
 # Below the 5 s after which common servers drop an idle connection, lest a call be sent into a closing one.
 _KEEP_ALIVE_S = 4
@@ -56,7 +53,7 @@ class Environment:
         self._session: aiohttp.ClientSession | None = None
         self._cleanups: list[Callable[[], Coroutine[Any, Any, object]]] = []
         self._closing = threading.Lock()
-        self._closed = False
+        self.closed = False
 
     @property
     def started(self) -> bool:
@@ -79,15 +76,6 @@ class Environment:
 
         call = functools.partial(contextvars.copy_context().run, function, *args, **kwargs)
         return await asyncio.wrap_future(self._started()[1].submit(call))
-
-    async def on_callers_loop(self, coroutine: Coroutine[Any, Any, T]) -> T:
-        """Run a user's coroutine on the loop that awaits its turn, if any: their clients are tied to it."""
-        import asyncio
-
-        loop = CALLERS_LOOP.get(None)
-        if loop is None or not loop.is_running():
-            return await coroutine
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(coroutine, loop))
 
     def http(self) -> aiohttp.ClientSession:
         """The shared client, for use on the loop. It keeps no cookies and has no timeout of its own."""
@@ -117,13 +105,13 @@ class Environment:
                 except Exception:
                     log.warning("a connection did not close cleanly", exc_info=True)
             with self._lock:
-                workers, self._workers, self._closed = self._workers, None, True
+                workers, self._workers, self.closed = self._workers, None, True
             for worker in workers or ():
                 worker.close()
 
     def _started(self) -> tuple[LoopThread, ThreadPool]:
         with self._lock:
-            if self._closed:
+            if self.closed:
                 raise RuntimeStateError("the runtime was closed before the turn had finished")
             if self._workers is None:
                 from agentic.runtime.workers import LoopThread, ThreadPool

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import os
 import threading
-import warnings
 import weakref
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
 from contextvars import copy_context
@@ -16,11 +15,11 @@ from agentic.clock import SystemClock
 from agentic.engine.delivery import InputLimits
 from agentic.errors import RuntimeStateError, ValidationError
 from agentic.runtime import arguments
-from agentic.runtime.base import BaseRuntime, DeployWarning, Listener
+from agentic.runtime.base import BaseRuntime, Listener
 from agentic.runtime.contract import Result
 from agentic.runtime.deployment import Deployment, refusals
 from agentic.runtime.driver import Caller, Driver
-from agentic.runtime.environment import CALLERS_LOOP, Environment
+from agentic.runtime.environment import Environment
 from agentic.runtime.scheduler import Job, Scheduler, Steps
 from agentic.runtime.waker import Waker
 from agentic.runtime.world import World
@@ -54,8 +53,10 @@ class LocalRuntime(BaseRuntime):
             raise ValidationError("options log and store_dir both name a store; pass one")
         self._clock = self.options.clock or SystemClock()
         self._store: Store | None = None
+        #: The store's settings, unless it was given as `log`.
+        self._opened: Settings | None = None
         self._long_term: tuple[Settings, Store] | None = None
-        self._environments: weakref.WeakSet[Environment] = weakref.WeakSet()
+        self._environments: tuple[Environment, ...] = ()
         self._waker: Waker | None = None
         self._unsubscribe: Callable[[], None] = lambda: None
         self._exiting = False
@@ -78,10 +79,10 @@ class LocalRuntime(BaseRuntime):
 
     def _open_store(self, document: Mapping[str, Any], warn: Callable[[str], None]) -> Store:
         settings = conversation_settings(document, self.options.store_dir)
-        if self._store is None:
-            return self._use(open_store(settings, warn))
         if self.spec and settings != conversation_settings(self.spec.document, self.options.store_dir):
             raise RuntimeStateError("a live runtime cannot change stores.conversation; start another")
+        if self._store is None or self._opened not in (None, settings):  # A failed deploy named another.
+            self._store, self._opened = self._use(open_store(settings, warn)), settings
         return self._store
 
     def _use(self, store: Store) -> Store:
@@ -107,7 +108,7 @@ class LocalRuntime(BaseRuntime):
             raise
         # Each turn holds the deployment that it began under, so a replaced one closes after the last of them.
         weakref.finalize(deployment, _retire, environment).atexit = False
-        self._environments.add(environment)
+        self._environments = (*(each for each in self._environments if not each.closed), environment)
         self._deployment = deployment
         if self._waker is None and any(timer.wake for timer in deployment.plan.timers.values()):
             self._start_waker(store)
@@ -143,12 +144,6 @@ class LocalRuntime(BaseRuntime):
 
     def _start(self, turn: Any, listener: Listener | None) -> Future[Result]:
         caller = Caller(copy_context(), listener)
-        return self._scheduler.start(self._driver.deliver(self._deployment, turn, caller))
-
-    def _astart(self, turn: Any, listener: Listener | None) -> Future[Result]:
-        import asyncio
-
-        caller = Caller(copy_context(), listener, asyncio.get_running_loop())
         return self._scheduler.start(self._driver.deliver(self._deployment, turn, caller))
 
     def _wait(self, job: Job) -> Any:
@@ -223,9 +218,9 @@ class LocalRuntime(BaseRuntime):
         self.close()
         fresh = LocalRuntime(self.log, **{**vars(self.options), "store_dir": None})
         fresh.options, fresh._long_term = self.options, self._long_term
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeployWarning)  # They were given at the first deploy.
-            fresh.deploy(self.spec)
+        fresh._claim_files(self.spec.document)
+        fresh._deploy(self.spec)  # It was checked, and its warnings given, at the first deploy.
+        fresh.spec = self.spec
         return fresh
 
     def _crash_at(self, point: Mapping[str, Any]) -> None:
@@ -247,7 +242,7 @@ class LocalRuntime(BaseRuntime):
         try:
             self._scheduler.close(_GRACE_S, patient=not self._exiting)
         finally:
-            for environment in list(self._environments):
+            for environment in self._environments:
                 environment.close()
             self._store.close()
             if self._long_term is not None:
@@ -263,7 +258,7 @@ def _peers(
         deployment = Deployment(document, environment)
 
         def deliver(turn: dict[str, Any]) -> Awaitable[Result]:
-            caller = Caller(copy_context(), loop=CALLERS_LOOP.get(None))
+            caller = Caller(copy_context())
             return asyncio.wrap_future(scheduler.start(driver.deliver(deployment, turn, caller, peer=True)))
 
         return deliver
@@ -272,7 +267,7 @@ def _peers(
 
 
 def _retire(environment: Environment) -> None:
-    if environment.started:  # Closing waits for the loop, and this may be any thread.
+    if not environment.closed:  # Closing waits for the loop, and this may be any thread.
         threading.Thread(target=environment.close, name="agentic-retire", daemon=True).start()
 
 

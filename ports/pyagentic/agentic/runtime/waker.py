@@ -54,22 +54,30 @@ class Waker:
             now_ms, later_ms = self._now_ms(), None
             try:
                 later_ms = self._sweep(now_ms)
-                self._complaint = ""
             except AgenticError as error:
-                if str(error) != self._complaint and not self._stopped:
-                    log.warning("wake timers are waiting for the store: %s", error)
-                self._complaint = str(error)
+                self._complain(error)
             self._next_ms = next_ms = min(now_ms + _LOOK_AGAIN_MS, later_ms or now_ms + _LOOK_AGAIN_MS)
             self._nudged.wait(min(next_ms - self._now_ms(), _LOOK_AGAIN_MS) / 1000)
 
     def _sweep(self, now_ms: int) -> int | None:
         """Start a job for each conversation that is due and has none. Returns the next deadline."""
         with self._sweeping:
-            waking = {id_: job for id_, job in self._waking.items() if not job.done}
+            waking = self._unfinished(self._waking)
             due, later_ms = self._store.due(now_ms)
             jobs = (self._attend(id_) for id_ in due if id_ not in waking and not self._stopped)
             for batch in self._scheduler.run_all(jobs):
-                waking = {id_: job for id_, job in waking.items() if not job.done}
+                waking = self._unfinished(waking)
                 waking.update((job.lane, job) for job in batch)
             self._waking = waking
         return later_ms
+
+    def _unfinished(self, jobs: dict[str, Job]) -> dict[str, Job]:
+        if error := next((job.error for job in jobs.values() if job.error), None):
+            self._complain(error)
+        return {id_: job for id_, job in jobs.items() if not job.done}
+
+    def _complain(self, error: BaseException) -> None:
+        """No caller is there to raise it to. The timer stays due, so the same fault is logged only once."""
+        if str(error) != self._complaint and not self._stopped:
+            log.warning("a wake timer could not fire, and will be tried again: %s", error)
+        self._complaint = str(error)

@@ -38,9 +38,7 @@ class FunctionTool:
             value = _guarded(self._function, arguments)
         else:
             value = await self._environment.blocking(_guarded, self._function, arguments)
-        if inspect.isawaitable(value):
-            return await self._environment.on_callers_loop(_awaited(value))
-        return value
+        return await _awaited(value) if inspect.isawaitable(value) else value
 
 
 def takes_context(function: Callable[..., Any]) -> bool:
@@ -76,9 +74,13 @@ def _guarded(function: Callable[..., Any], arguments: JsonObject) -> Any:
 
 
 async def _awaited(value: Awaitable[Any]) -> Any:
+    from asyncio import CancelledError
+
     try:
         return await value
-    except (Exception, SystemExit, KeyboardInterrupt) as error:  # The last two would stop the event loop.
+    except (CancelledError, GeneratorExit):
+        raise
+    except BaseException as error:  # Left alone, sys.exit() would stop the event loop.
         raise failure_of(error) from error
 
 

@@ -78,6 +78,26 @@
                   <shadedPattern>org.jagentic.shaded.postgresql</shadedPattern>
                 </relocation>
                 <relocation>
+                  <pattern>dev.langchain4j</pattern>
+                  <shadedPattern>org.jagentic.shaded.langchain4j</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>mutiny.zero</pattern>
+                  <shadedPattern>org.jagentic.shaded.mutiny</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>io.modelcontextprotocol</pattern>
+                  <shadedPattern>org.jagentic.shaded.mcp</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>reactor.</pattern>
+                  <shadedPattern>org.jagentic.shaded.reactor.</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.reactivestreams</pattern>
+                  <shadedPattern>org.jagentic.shaded.reactivestreams</shadedPattern>
+                </relocation>
+                <relocation>
                   <pattern>org.apache.pekko</pattern>
                   <shadedPattern>org.jagentic.shaded.pekko</shadedPattern>
                 </relocation>

@@ -2,7 +2,6 @@ package org.jagentic.core.runtime;
 
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Deque;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
@@ -10,11 +9,9 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Supplier;
-import java.util.stream.Stream;
 import org.jagentic.core.AgenticException;
 import org.jagentic.core.engine.Block;
 import org.jagentic.core.engine.Plan;
-import org.jagentic.core.json.Json;
 import org.jagentic.core.models.Classifier;
 import org.jagentic.core.models.ClassifierProvider;
 import org.jagentic.core.models.Model;
@@ -103,7 +100,8 @@ public final class Deployment implements AutoCloseable {
           server.string("name"), provided(ToolServerProvider.class, "mcp", "mcp", server.map()));
     }
     refuse();
-    plan = Plan.of(servers.isEmpty() ? document : withListedTools(document, servers.values()));
+    var listed = servers.values().stream().flatMap(server -> server.tools().stream()).toList();
+    plan = Plan.of(ServedTools.withListed(document, listed));
     plan.tools().values().forEach(tool -> openTool(tool, servers));
     plan.models().forEach(this::openModel);
     openClassifiers();
@@ -113,23 +111,8 @@ public final class Deployment implements AutoCloseable {
     refuse();
   }
 
-  /**
-   * A declared tool keeps its id, so that a workflow can restate one of a server's with its own
-   * settings.
-   */
-  private static Map<String, Object> withListedTools(
-      Map<String, Object> document, Collection<ToolServer> servers) {
-    Map<Object, Map<String, Object>> entries = new LinkedHashMap<>();
-    List<Map<String, Object>> declared = Json.asList(document.get("tools"));
-    Stream.concat(declared.stream(), servers.stream().flatMap(server -> server.tools().stream()))
-        .forEach(entry -> entries.putIfAbsent(entry.get("id"), entry));
-    Map<String, Object> complete = new LinkedHashMap<>(document);
-    complete.put("tools", List.copyOf(entries.values()));
-    return complete;
-  }
-
   private void openTool(Plan.Tool tool, Map<String, ToolServer> servers) {
-    if (tool.kind().equals("mcp")) {
+    if (ServedTools.isServed(tool.settings())) {
       ToolServer server = servers.get(new Block(tool.settings()).string("server"));
       tools.put(tool.id(), keep(() -> server.tool(tool.settings())));
     } else if (!tool.kind().equals("constant")) {

@@ -14,12 +14,18 @@ import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.jagentic.core.AgenticException;
+import org.jagentic.core.engine.Text;
 
 /**
  * Secrets are named in a workflow and read where they are used, so no document or log holds one.
  */
 public final class Secrets {
   private static final Pattern VARIABLE = Pattern.compile("\\$\\{([A-Za-z_][A-Za-z0-9_]*)}");
+
+  /** Servers quote a wrong key with only its middle masked. */
+  private static final Pattern API_KEY = Pattern.compile("(?<![A-Za-z0-9])sk-[A-Za-z0-9_*-]{8,}");
+
+  private static final int QUOTED_CHARS = 500;
 
   private static volatile Map<String, String> environment = System.getenv();
 
@@ -75,6 +81,12 @@ public final class Secrets {
         .filter(secret -> secret != null && !secret.isEmpty())
         .sorted(Comparator.comparingInt(String::length).reversed())
         .reduce(text, (clean, secret) -> clean.replace(secret, "[redacted]"));
+  }
+
+  /** Someone else's message, fit to be part of ours: scrubbed, on one line and short. */
+  public static String quote(String text, Collection<String> secrets) {
+    String clean = API_KEY.matcher(scrub(text, secrets)).replaceAll("[redacted]");
+    return Text.start(clean.replaceAll("[\\x00-\\x20]+", " ").trim(), QUOTED_CHARS);
   }
 
   private static String variable(String name) {

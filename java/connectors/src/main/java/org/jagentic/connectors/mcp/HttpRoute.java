@@ -1,0 +1,106 @@
+package org.jagentic.connectors.mcp;
+
+import io.modelcontextprotocol.client.transport.HttpClientStreamableHttpTransport;
+import io.modelcontextprotocol.client.transport.McpHttpClientTransportAuthorizationException;
+import io.modelcontextprotocol.spec.McpClientTransport;
+import java.net.ConnectException;
+import java.net.URI;
+import java.net.http.HttpRequest;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import javax.net.ssl.SSLHandshakeException;
+import org.jagentic.connectors.Loose;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.runtime.Secrets;
+import org.jagentic.core.tools.ToolFailure;
+
+/** Streamable HTTP, by the SDK's transport. */
+record HttpRoute(Block settings, int maxBytes) implements Route {
+  private static final Pattern HEADER_VALUE = Pattern.compile("[\\t -~]*");
+
+  /** The SDK reports most statuses only in its message. */
+  private static final Pattern STATUS = Pattern.compile("(?i)[a-z .]*status code: ?([0-9]{3})");
+
+  @Override
+  public McpClientTransport open(Runnable onExit) {
+    String url = Secrets.expand(settings.string("url"));
+    URI address = address(url);
+    return HttpClientStreamableHttpTransport.builder(url)
+        .jsonMapper(McpClient.MAPPER)
+        .maxResponseSize(maxBytes)
+        .addHttpRequestCustomizer(
+            (request, method, itsGuess, body, context) -> addHeaders(request.uri(address)))
+        .build();
+  }
+
+  @Override
+  public List<String> secrets() {
+    List<String> hidden = new ArrayList<>(Secrets.variables(settings.string("url")));
+    for (Object value : settings.block("headers").map().values()) {
+      hidden.addAll(Secrets.variables((String) value));
+    }
+    try {
+      hidden.add(settings.has("auth") ? token() : "");
+    } catch (AgenticException unreadable) {
+      // Then it was not sent either.
+    }
+    return hidden;
+  }
+
+  @Override
+  public ToolFailure failure(Throwable failure) {
+    if (failure instanceof ConnectException || failure instanceof SSLHandshakeException) {
+      return unreachable();
+    }
+    if (failure instanceof McpHttpClientTransportAuthorizationException refusal) {
+      return refusal(refusal.getResponseInfo().statusCode(), "; check auth.bearer");
+    }
+    Matcher match = STATUS.matcher(String.valueOf(failure.getMessage()));
+    if (!match.lookingAt()) {
+      return Route.super.failure(failure);
+    }
+    int status = Integer.parseInt(match.group(1));
+    return refusal(status, status < 400 ? "; redirects are not followed" : "");
+  }
+
+  private URI address(String url) {
+    try {
+      return HttpRequest.newBuilder(URI.create(url)).build().uri();
+    } catch (IllegalArgumentException unusable) {
+      throw unreachable();
+    }
+  }
+
+  private void addHeaders(HttpRequest.Builder request) {
+    Block headers = settings.block("headers");
+    for (String name : headers.map().keySet()) {
+      set(request, name, Secrets.expand(headers.string(name)));
+    }
+    if (settings.has("auth")) {
+      set(request, "Authorization", "Bearer " + token());
+    }
+  }
+
+  private String token() {
+    return Secrets.resolve(settings.block("auth").string("bearer"));
+  }
+
+  private ToolFailure unreachable() {
+    return new ToolFailure("could not connect to " + Loose.origin(settings.string("url")), false);
+  }
+
+  private static void set(HttpRequest.Builder request, String name, String value) {
+    if (!HEADER_VALUE.matcher(value).matches()) {
+      throw AgenticException.validation(
+          "the value of the header " + name + " holds characters that a header cannot have");
+    }
+    request.setHeader(name, value);
+  }
+
+  private static ToolFailure refusal(int status, String hint) {
+    return new ToolFailure("the server answered HTTP " + status + hint, status >= 500);
+  }
+}

@@ -1,0 +1,219 @@
+package org.jagentic.connectors.mcp;
+
+import static io.modelcontextprotocol.client.McpAsyncClient.NEGOTIATED_PROTOCOL_VERSION;
+import static java.util.concurrent.CompletableFuture.failedFuture;
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.modelcontextprotocol.json.McpJsonMapper;
+import io.modelcontextprotocol.json.TypeRef;
+import io.modelcontextprotocol.json.jackson2.JacksonMcpJsonMapper;
+import io.modelcontextprotocol.spec.McpClientSession;
+import io.modelcontextprotocol.spec.McpClientTransport;
+import io.modelcontextprotocol.spec.McpError;
+import io.modelcontextprotocol.spec.McpTransportSessionNotFoundException;
+import java.time.Duration;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
+import org.jagentic.connectors.Chain;
+import org.jagentic.connectors.Loose;
+import org.jagentic.connectors.tools.JsonRpc;
+import org.jagentic.core.AgenticException;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.runtime.Environment;
+import org.jagentic.core.runtime.Secrets;
+import org.jagentic.core.tools.ToolFailure;
+import reactor.core.publisher.Mono;
+
+/**
+ * A connection to an MCP server through the MCP SDK, made again whenever it is found to have ended.
+ *
+ * <p>Results are read as plain JSON rather than as the SDK's types, so that both engines read them
+ * alike.
+ */
+final class McpClient {
+  private static final ObjectMapper JACKSON = new ObjectMapper();
+  static final McpJsonMapper MAPPER = new JacksonMcpJsonMapper(JACKSON);
+
+  /** A result may come twice, as text and as structured content, and escaped. */
+  private static final int RESULT_OVERHEAD = 4;
+
+  /** A server that is fetched as it starts needs longer than a call does. */
+  private static final long START_MS = 30_000;
+
+  /** The driver times each call. */
+  private static final Duration NO_TIMEOUT = Duration.ofDays(365);
+
+  private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(5);
+  private static final String NEWEST_VERSION = "2025-11-25";
+  private static final TypeRef<Map<String, Object>> OBJECT = new TypeRef<>() {};
+
+  private final Route route;
+  private final long startMs;
+  private Link link;
+  private boolean closed;
+
+  McpClient(Block settings, Environment environment) {
+    long limit =
+        Math.min(environment.limits().maxResultBytes(), Integer.MAX_VALUE / RESULT_OVERHEAD);
+    int maxBytes = (int) limit * RESULT_OVERHEAD;
+    route =
+        settings.has("url")
+            ? new HttpRoute(settings, maxBytes)
+            : new StdioRoute(settings, maxBytes);
+    startMs = Math.max(START_MS, settings.whole("timeout_ms", 0));
+  }
+
+  /** The request is sent a second time only if the server had forgotten the session. */
+  CompletableFuture<Object> request(
+      String method, Map<String, Object> params, Function<Block, Object> read) {
+    return Chain.run(
+        chain ->
+            attempt(chain, method, params)
+                .exceptionallyCompose(
+                    failure ->
+                        isForgotten(failure)
+                            ? attempt(chain, method, params)
+                            : failedFuture(failure))
+                .thenApply(read),
+        this::failure);
+  }
+
+  /** {@link #request} with a limit of its own, for deploy. It blocks. */
+  Block requestAtStart(String method, Map<String, Object> params) {
+    try {
+      return (Block)
+          request(method, params, result -> result).orTimeout(startMs, MILLISECONDS).join();
+    } catch (CompletionException wrapped) {
+      throw failure(wrapped.getCause());
+    }
+  }
+
+  String quote(String text) {
+    return Secrets.quote(text, route.secrets());
+  }
+
+  void close() {
+    Link last;
+    synchronized (this) {
+      closed = true;
+      last = link;
+      link = null;
+    }
+    if (last != null) {
+      last.end().join();
+    }
+  }
+
+  private CompletableFuture<Block> attempt(Chain chain, String method, Map<String, Object> params) {
+    return CompletableFuture.supplyAsync(this::currentLink, Runnable::run)
+        // Not a step of the chain: one call's timeout must not undo a start that the next can use.
+        .thenCompose(current -> current.version.thenApply(version -> current))
+        .exceptionally(
+            failure -> {
+              String why = failure(AgenticException.unwrap(failure)).getMessage();
+              throw new ToolFailure("could not start a session: " + why, false);
+            })
+        .thenCompose(current -> chain.step(() -> current.request(method, params)));
+  }
+
+  private synchronized Link currentLink() {
+    if (closed) {
+      throw new ToolFailure("the runtime is closed", false);
+    }
+    if (link == null || link.ended) {
+      if (link != null) {
+        link.end();
+      }
+      link = new Link();
+    }
+    return link;
+  }
+
+  private ToolFailure failure(Throwable failure) {
+    if (failure instanceof ToolFailure own) {
+      return own;
+    }
+    if (failure instanceof AgenticException) {
+      return new ToolFailure(failure.getMessage(), false);
+    }
+    if (failure instanceof TimeoutException) {
+      return new ToolFailure("the server did not answer within " + startMs + " ms", false);
+    }
+    if (failure instanceof McpError error) {
+      return JsonRpc.failure(
+          "the server", error.getJsonRpcError().code(), quote(error.getMessage()));
+    }
+    if (isForgotten(failure)) {
+      return new ToolFailure("the server ended the session", false);
+    }
+    return Loose.isMisshapen(failure)
+        ? new ToolFailure("the server's answer is not in the MCP format", true)
+        : route.failure(failure);
+  }
+
+  /** The server does not know the session, so it has not run the request. */
+  private static boolean isForgotten(Throwable failure) {
+    return AgenticException.unwrap(failure) instanceof McpTransportSessionNotFoundException;
+  }
+
+  /** One session. */
+  private final class Link {
+    private final McpClientTransport transport;
+    private final McpClientSession session;
+
+    /** The protocol version, once the session has started. */
+    private final CompletableFuture<Object> version;
+
+    private volatile boolean ended;
+
+    Link() {
+      CompletableFuture<Void> exited = new CompletableFuture<>();
+      transport = route.open(() -> exited.complete(null));
+      McpClientSession.RequestHandler<?> pong = params -> Mono.just(Map.of());
+      session =
+          new McpClientSession(
+              NO_TIMEOUT, transport, Map.of("ping", pong), Map.of(), start -> start);
+      version = initialize().toFuture().orTimeout(startMs, MILLISECONDS);
+      version.exceptionally(failure -> end());
+      exited.thenRun(this::end);
+    }
+
+    CompletableFuture<Block> request(String method, Map<String, Object> params) {
+      return session
+          .sendRequest(method, params, OBJECT)
+          .doOnError(McpClient::isForgotten, forgotten -> ended = true)
+          // Jackson's numbers become ours.
+          .map(result -> Block.of(Json.parse(JACKSON.valueToTree(result).toString())))
+          .contextWrite(context -> context.put(NEGOTIATED_PROTOCOL_VERSION, version.join()))
+          .toFuture();
+    }
+
+    /** Fails the requests in flight and lets go of the server. */
+    CompletableFuture<Void> end() {
+      ended = true;
+      Mono<Void> closing = transport.closeGracefully();
+      session.close();
+      return closing.timeout(CLOSE_TIMEOUT).onErrorComplete().toFuture();
+    }
+
+    private Mono<Object> initialize() {
+      Map<String, Object> client = Json.object("name", "agentic", "version", "1");
+      Map<String, Object> hello =
+          Json.object(
+              "protocolVersion", NEWEST_VERSION, "capabilities", Map.of(), "clientInfo", client);
+      return session
+          .sendRequest("initialize", hello, OBJECT)
+          .map(result -> result.get("protocolVersion"))
+          .delayUntil(
+              agreed ->
+                  session
+                      .sendNotification("notifications/initialized", null)
+                      .contextWrite(context -> context.put(NEGOTIATED_PROTOCOL_VERSION, agreed)));
+    }
+  }
+}

@@ -11,6 +11,7 @@ import pytest
 from agentic.conformance.http_stub import HttpStub
 from tests.support import runtimes
 from tests.support.kafka import Kafka
+from tests.support.model_server import ModelServer
 from tests.support.postgres import Postgres, find_binaries
 from tests.support.services import require
 
@@ -32,6 +33,12 @@ def deploy(runtime_name: str) -> Iterator[Callable[..., Any]]:
         yield lambda workflow, **options: stack.enter_context(
             runtimes.start(runtime_name, workflow, **options)
         )
+
+
+@pytest.fixture
+def model() -> Iterator[ModelServer]:
+    with ModelServer() as server:
+        yield server
 
 
 @pytest.fixture

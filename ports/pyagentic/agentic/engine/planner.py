@@ -184,7 +184,7 @@ def _models(llm: JsonObject | None) -> tuple[Model, ...]:
 
 
 def _fallback(llm: JsonObject, block: JsonObject) -> JsonObject:
-    """A fallback inherits the main model's settings; its address, key and seed only on that server."""
+    """A fallback inherits the main settings, but the address, key and seed only on the same server."""
     server = ("provider", "base_url")
     same_server = all(block.get(key, llm.get(key)) == llm.get(key) for key in server)
     private = ("fallbacks",) if same_server else ("fallbacks", "base_url", "api_key", "auth", "script", "seed")

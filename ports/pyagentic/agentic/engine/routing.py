@@ -35,7 +35,8 @@ def _instruction(run: Run) -> str:
     lines.append("Choose the path that should handle the message. Answer with its name alone.")
     for name, path in run.plan.paths.items():
         about = path.prompt.partition("\n")[0]
-        lines.append(f"- {name}: {about}" if about else f"- {name}")
+        hints = ", ".join(keyword for keyword, target in run.plan.router.keywords if target == name)
+        lines.append(f"- {name}" + (hints and f" ({hints})") + (about and f": {about}"))
     return "\n".join(lines)
 
 

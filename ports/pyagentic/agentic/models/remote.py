@@ -29,7 +29,10 @@ STREAM_OVERHEAD = 32
 
 _HTTP_URL = re.compile(r"https?://[^\s/?#]+[^\s?#]*")
 _KEY = re.compile(r"[ -~]*")
-_TASK = {"type": "string", "description": "What to ask of this agent, which does not see the conversation."}
+# The arguments that the runtime itself reads, for a tool that declares no parameters.
+_TASK = {"text": "What to ask of this agent, which does not see the conversation."}
+_FACT = {"name": "The name of a fact about the user.", "value": "What to remember."}
+_ARGUMENTS = {"inproc": _TASK, "a2a": _TASK, "agent": _TASK, "remember": _FACT}
 
 
 class RemoteModel(ABC):
@@ -119,8 +122,9 @@ class RemoteModel(ABC):
 
 def parameters(tool: Tool) -> JsonObject:
     """Servers insist on an object schema with properties, even for a tool that takes anything or nothing."""
-    if tool.parameters is None and (tool.is_peer or tool.kind == "agent"):
-        return {"type": "object", "properties": {"text": _TASK}, "required": ["text"]}
+    if tool.parameters is None and (arguments := _ARGUMENTS.get(tool.kind)):
+        strings = {name: {"type": "string", "description": about} for name, about in arguments.items()}
+        return {"type": "object", "properties": strings, "required": list(strings)}
     return {"type": "object", "properties": {}} | (tool.parameters.document if tool.parameters else {})
 
 

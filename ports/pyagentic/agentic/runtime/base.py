@@ -15,6 +15,7 @@ from agentic.errors import CapabilityError, RuntimeStateError, StoreError, Valid
 from agentic.runtime import checks
 from agentic.runtime.contract import Result, Runtime
 from agentic.runtime.options import Options
+from agentic.runtime.withholding import withholding
 from agentic.stores import claims
 from agentic.stores.settings import sqlite_files
 from agentic.turn import Turn
@@ -148,7 +149,7 @@ class BaseRuntime(Runtime):
     def stream(self, turn: Turn | Mapping[str, Any]) -> Iterator[dict[str, Any]]:
         self._require_deployed()
         items: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
-        future = self._start(_plain(turn), items.put)
+        future = self._start(_plain(turn), withholding(items.put))
         future.add_done_callback(lambda _: items.put(None))
 
         def read() -> Iterator[dict[str, Any]]:
@@ -168,7 +169,7 @@ class BaseRuntime(Runtime):
             with suppress(RuntimeError):  # The reader's loop has closed; the turn goes on without it.
                 loop.call_soon_threadsafe(items.put_nowait, item)
 
-        future = self._start(_plain(turn), put)
+        future = self._start(_plain(turn), withholding(put))
         future.add_done_callback(lambda _: put(None))
         while (item := await items.get()) is not None:
             yield item

@@ -7,6 +7,7 @@ import dev.langchain4j.http.client.HttpMethod;
 import dev.langchain4j.http.client.HttpRequest;
 import dev.langchain4j.http.client.jdk.JdkHttpClient;
 import java.net.ConnectException;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -38,8 +39,14 @@ import org.jagentic.core.runtime.Threads;
 abstract class RemoteModel implements Model {
   private static final Pattern HTTP_URL = Pattern.compile("https?://[^\\s/?#]+[^\\s?#]*");
   private static final Pattern KEY = Pattern.compile("[ -~]*");
-  private static final String TASK =
-      "What to ask of this agent, which does not see the conversation.";
+  private static final Map<String, Object> TASK =
+      Map.of("text", "What to ask of this agent, which does not see the conversation.");
+  private static final Map<String, Object> FACT =
+      Json.object("name", "The name of a fact about the user.", "value", "What to remember.");
+
+  /** The arguments that the runtime itself reads, for a tool that declares no parameters. */
+  private static final Map<String, Map<String, Object>> ARGUMENTS =
+      Map.of("inproc", TASK, "a2a", TASK, "agent", TASK, "remember", FACT);
 
   final Block settings;
   final String url;
@@ -136,10 +143,11 @@ abstract class RemoteModel implements Model {
 
   /** Servers insist on an object schema with properties, even for a tool that takes nothing. */
   static Map<String, Object> parameters(Tool tool) {
-    if (tool.parameters() == null && (tool.isPeer() || tool.kind().equals("agent"))) {
-      Object text = Json.object("type", "string", "description", TASK);
+    if (tool.parameters() == null && ARGUMENTS.containsKey(tool.kind())) {
+      Map<String, Object> strings = new LinkedHashMap<>(ARGUMENTS.get(tool.kind()));
+      strings.replaceAll((name, about) -> Json.object("type", "string", "description", about));
       return Json.object(
-          "type", "object", "properties", Map.of("text", text), "required", List.of("text"));
+          "type", "object", "properties", strings, "required", List.copyOf(strings.keySet()));
     }
     Map<String, Object> schema = Json.object("type", "object", "properties", Map.of());
     if (tool.parameters() != null) {

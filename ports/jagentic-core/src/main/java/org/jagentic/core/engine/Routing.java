@@ -6,6 +6,7 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.function.ToIntFunction;
+import java.util.stream.Collectors;
 import org.jagentic.core.engine.Plan.Keyword;
 import org.jagentic.core.engine.Plan.Path;
 import org.jagentic.core.engine.Plan.Router;
@@ -71,7 +72,13 @@ final class Routing {
     lines.add("Choose the path that should handle the message. Answer with its name alone.");
     for (Path path : run.plan.paths().values()) {
       String about = path.prompt().split("\n", 2)[0];
-      lines.add("- " + path.name() + (about.isEmpty() ? "" : ": " + about));
+      String hints =
+          run.plan.router().keywords().stream()
+              .filter(keyword -> keyword.target().equals(path.name()))
+              .map(Keyword::folded)
+              .collect(Collectors.joining(", "));
+      String name = hints.isEmpty() ? path.name() : path.name() + " (" + hints + ")";
+      lines.add("- " + name + (about.isEmpty() ? "" : ": " + about));
     }
     return String.join("\n", lines);
   }

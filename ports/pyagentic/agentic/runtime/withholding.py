@@ -1,0 +1,40 @@
+"""Keeps a draft out of a stream until it has passed its checks.
+
+The engine does not stream the text of a reply that will be checked, but two events quote it as well.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from agentic.engine.values import JsonObject
+
+_PASSED = "memory_written"
+_NOT_PASSED = ("verification_failed", "guardrail_rejected", "turn_failed", "turn_suspended")
+
+
+def withholding(listener: Callable[[JsonObject], None]) -> Callable[[JsonObject], None]:
+    """A draft's events wait for the verdict, and go on without the draft unless it passed."""
+    held: list[JsonObject] = []
+
+    def listen(item: JsonObject) -> None:
+        if not held and _draft_key(item) is None:
+            return listener(item)
+        held.append(item)
+        if item["type"] == _PASSED or item["type"] in _NOT_PASSED:
+            for each in held:
+                listener(each if item["type"] == _PASSED else _without_draft(each))
+            held.clear()
+
+    return listen
+
+
+def _draft_key(item: JsonObject) -> str | None:
+    if item["type"] == "llm_called" and not {"calls", "purpose"} & item["payload"].keys():
+        return "text"
+    return "reply" if item["type"] == "reply_drafted" else None
+
+
+def _without_draft(item: JsonObject) -> JsonObject:
+    key = _draft_key(item)
+    return item if key is None else item | {"payload": item["payload"] | {key: None, "withheld": True}}

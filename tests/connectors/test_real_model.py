@@ -1,0 +1,71 @@
+"""A real model behind a real server."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+import pytest
+
+from tests.connectors.workflows import assistant, payloads
+from tests.support.llama import llama_server
+from tests.support.runtimes import ENGINES, on, turn
+
+KEY = "key-of-the-small-model"
+
+
+@pytest.fixture(scope="module")
+def server() -> Iterator[str]:
+    with llama_server(KEY) as url:
+        yield url
+
+
+@pytest.fixture
+def llm(server, monkeypatch):
+    monkeypatch.setenv("SMOL_KEY", KEY)
+    settings = {"model": "smollm2", "api_key": "env:SMOL_KEY", "temperature": 0, "max_tokens": 10}
+    return {"provider": "openai", "base_url": f"{server}/v1", "timeout_ms": 150_000, **settings}
+
+
+def test_it_holds_a_conversation_of_three_turns(deploy, llm):
+    runtime = deploy(assistant(llm, {"prompt": "You are a helpful assistant."}))
+    texts = ("Hello!", "What is the capital of France?", "And of Italy?")
+    results = [runtime.submit(turn(f"t{number}", text)) for number, text in enumerate(texts)]
+
+    assert [result["error"] for result in results] == [None] * 3
+    assert "Paris" in results[1]["reply"]
+    assert "Rome" in results[2]["reply"]  # which it can tell only from the turn before
+    sent = [payloads(result, "llm_called")[0]["usage"]["input_tokens"] for result in results]
+    assert sent[0] < sent[1] < sent[2]
+
+
+@on(*ENGINES)
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])  # llama.cpp speaks both
+def test_it_streams(deploy, llm, provider):
+    runtime = deploy(assistant(llm | {"provider": provider}))
+    *items, result = runtime.stream(turn("t1", "What is the capital of France?"))
+    pieces = [item["text"] for item in items if item["type"] == "text"]
+    assert len(pieces) > 1
+    assert "".join(pieces) == result["reply"]
+    assert "Paris" in result["reply"]
+    assert payloads(result, "llm_called")[0]["usage"]["output_tokens"] >= len(pieces)
+
+
+@on(*ENGINES)
+def test_it_is_held_to_an_output_schema(deploy, llm):
+    schema = {
+        "type": "object",
+        "properties": {"ok": {"type": "boolean"}},
+        "required": ["ok"],
+        "additionalProperties": False,
+    }
+    result = deploy(assistant(llm | {"max_tokens": 40}, {"output_schema": schema})).submit(
+        turn("t1", "Ready?")
+    )
+    assert json.loads(result["reply"]).keys() == {"ok"}
+
+
+@on(*ENGINES)
+def test_it_refuses_a_wrong_key(deploy, llm, monkeypatch):
+    monkeypatch.setenv("SMOL_KEY", "wrong")
+    assert "refused the API key (HTTP 401" in deploy(assistant(llm)).submit(turn("t1"))["error"]["message"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import itertools
 import logging
 import threading
@@ -27,7 +26,6 @@ log = logging.getLogger("agentic")
 
 # Python runs signal handlers only between calls to Java, so no call waits longer than this.
 _SLICE_MS = 50
-_LARGE_BYTES = 32 * 1024
 _ERRORS = {"STORE": StoreError, "STATE": RuntimeStateError, "TIMEOUT": ResultTimeoutError}
 
 
@@ -177,12 +175,4 @@ class Link:
 
 
 def _parse(answer: Any) -> Any:
-    """A batch of results is thousands of containers and no garbage, so the collector looks once, after it."""
-    data = bytes(answer)
-    if len(data) < _LARGE_BYTES or not gc.isenabled():
-        return loads(data)
-    gc.disable()
-    try:
-        return loads(data)
-    finally:
-        gc.enable()
+    return loads(bytes(answer))

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from agentic.errors import CapabilityError, RuntimeStateError, StoreError, ValidationError
 from agentic.runtime import checks
+from agentic.runtime.collector import seldom_collecting
 from agentic.runtime.contract import Result, Runtime
 from agentic.runtime.options import Options
 from agentic.runtime.withholding import withholding
@@ -136,7 +137,8 @@ class BaseRuntime(Runtime):
         self._require_deployed()
         if isinstance(turns, Mapping | Turn | str):
             raise ValidationError("submit_many() takes an iterable of turns; use submit() for one")
-        results = self._submit_many(map(_plain, turns))
+        with seldom_collecting():
+            results = self._submit_many(map(_plain, turns))
         return list(map(self._observed, results)) if self.spec and self.spec.observer else results
 
     async def asubmit(self, turn: Turn | Mapping[str, Any]) -> Result:

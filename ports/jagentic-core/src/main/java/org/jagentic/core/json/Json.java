@@ -42,32 +42,28 @@ public final class Json {
    * @throws JsonException if the value is not JSON
    */
   public static String write(Object value) {
-    return write(new StringBuilder(256), value).toString();
+    return JsonWriter.text(value, false, true);
   }
 
   /** Appends what {@link #write(Object)} returns. */
   public static StringBuilder write(StringBuilder out, Object value) {
-    JsonWriter.ASCII.write(out, value);
-    return out;
+    return out.append(write(value));
   }
 
   /** Compact text in which only what JSON forbids is escaped. Size limits are measured on it. */
   public static String compact(Object value) {
-    StringBuilder out = new StringBuilder();
-    JsonWriter.COMPACT.write(out, value);
-    return out.toString();
+    return JsonWriter.text(value, false, false);
   }
 
   /** The text of Python's {@code json.dumps(value, ensure_ascii=False)}, for people and models. */
   public static String dumps(Object value) {
-    StringBuilder out = new StringBuilder();
-    JsonWriter.READABLE.write(out, value);
-    return out.toString();
+    return JsonWriter.text(value, true, false);
   }
 
   /** A new, modifiable object from alternating keys and values. Values may be null. */
   public static Map<String, Object> object(Object... keysAndValues) {
-    Map<String, Object> object = new LinkedHashMap<>();
+    // A table of eight holds the six members that most payloads stay within.
+    Map<String, Object> object = new LinkedHashMap<>(Math.max(8, keysAndValues.length * 3 / 4));
     for (int i = 0; i < keysAndValues.length; i += 2) {
       object.put((String) keysAndValues[i], keysAndValues[i + 1]);
     }

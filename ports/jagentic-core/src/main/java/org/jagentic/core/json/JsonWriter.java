@@ -1,92 +1,157 @@
 package org.jagentic.core.json;
 
+import com.fasterxml.jackson.core.io.NumberOutput;
 import java.math.BigInteger;
+import java.util.Arrays;
 import java.util.Collection;
 import java.util.Map;
 
-/** Writes exactly what Python's {@code json.dumps} writes, which no Jackson setting does. */
-enum JsonWriter {
-  ASCII(",", ":", '~'),
-  COMPACT(",", ":", Character.MAX_VALUE),
-  READABLE(", ", ": ", Character.MAX_VALUE);
+/**
+ * Writes exactly what Python's {@code json.dumps} writes, which no Jackson setting does.
+ *
+ * <p>Writing is the largest part of a turn's work, so it fills an array that its thread keeps,
+ * which is faster than growing a {@code StringBuilder} for each text.
+ */
+final class JsonWriter {
+  private static final int KEPT_CHARS = 8192;
 
-  private final String comma;
-  private final String colon;
+  private static final ThreadLocal<char[]> BUFFERS =
+      ThreadLocal.withInitial(() -> new char[KEPT_CHARS]);
+
+  private final boolean spaced;
   private final char lastUnescaped;
+  private char[] out = BUFFERS.get();
+  private int length;
 
-  JsonWriter(String comma, String colon, char lastUnescaped) {
-    this.comma = comma;
-    this.colon = colon;
-    this.lastUnescaped = lastUnescaped;
+  private JsonWriter(boolean spaced, boolean ascii) {
+    this.spaced = spaced;
+    this.lastUnescaped = ascii ? '~' : Character.MAX_VALUE;
   }
 
-  void write(StringBuilder out, Object value) {
+  static String text(Object value, boolean spaced, boolean ascii) {
+    JsonWriter writer = new JsonWriter(spaced, ascii);
+    writer.write(value);
+    return new String(writer.out, 0, writer.length);
+  }
+
+  private void write(Object value) {
     if (value instanceof String text) {
-      string(out, text);
+      string(text);
     } else if (value instanceof Long || value instanceof Integer) {
-      out.append(((Number) value).longValue());
-    } else if (value == null || value instanceof Boolean || value instanceof BigInteger) {
-      out.append(value);
-    } else if (value instanceof Double || value instanceof Float) {
-      out.append(FloatText.of(((Number) value).doubleValue()));
+      reserve(20);
+      length = NumberOutput.outputLong(((Number) value).longValue(), out, length);
     } else if (value instanceof Map<?, ?> object) {
-      object(out, object);
+      object(object);
+    } else if (value == null || value instanceof Boolean || value instanceof BigInteger) {
+      append(String.valueOf(value));
+    } else if (value instanceof Double || value instanceof Float) {
+      append(FloatText.of(((Number) value).doubleValue()));
     } else if (value instanceof Collection<?> array) {
-      array(out, array);
+      array(array);
     } else {
       throw new JsonException("a " + value.getClass().getSimpleName() + " is not JSON");
     }
   }
 
-  private void object(StringBuilder out, Map<?, ?> object) {
-    int first = out.append('{').length();
-    for (Map.Entry<?, ?> member : object.entrySet()) {
-      if (!(member.getKey() instanceof String key)) {
-        throw new JsonException("the key " + member.getKey() + " is not a string");
+  private void object(Map<?, ?> object) {
+    append('{');
+    int first = length;
+    if (!object.isEmpty()) {
+      for (Map.Entry<?, ?> member : object.entrySet()) {
+        if (!(member.getKey() instanceof String key)) {
+          throw new JsonException("the key " + member.getKey() + " is not a string");
+        }
+        if (length > first) {
+          separate(',');
+        }
+        string(key);
+        separate(':');
+        write(member.getValue());
       }
-      if (out.length() > first) {
-        out.append(comma);
-      }
-      string(out, key);
-      write(out.append(colon), member.getValue());
     }
-    out.append('}');
+    append('}');
   }
 
-  private void array(StringBuilder out, Collection<?> array) {
-    int first = out.append('[').length();
+  private void array(Collection<?> array) {
+    append('[');
+    int first = length;
     for (Object item : array) {
-      if (out.length() > first) {
-        out.append(comma);
+      if (length > first) {
+        separate(',');
       }
-      write(out, item);
+      write(item);
     }
-    out.append(']');
+    append(']');
   }
 
-  private void string(StringBuilder out, String text) {
-    out.append('"');
-    int copied = 0;
+  private void string(String text) {
+    reserve(text.length() + 2);
+    char[] chars = out;
+    int at = length;
+    chars[at++] = '"';
     for (int i = 0; i < text.length(); i++) {
       char c = text.charAt(i);
-      if (c < ' ' || c == '"' || c == '\\' || c > lastUnescaped) {
-        escape(out.append(text, copied, i), c);
-        copied = i + 1;
+      if (needsEscape(c)) {
+        length = at;
+        escapeFrom(text, i);
+        return;
       }
+      chars[at++] = c;
     }
-    // Appending a whole string is an array copy; appending a range goes character by character.
-    (copied == 0 ? out.append(text) : out.append(text, copied, text.length())).append('"');
+    chars[at] = '"';
+    length = at + 1;
   }
 
-  private static void escape(StringBuilder out, char c) {
+  private void escapeFrom(String text, int start) {
+    for (int i = start; i < text.length(); i++) {
+      char c = text.charAt(i);
+      if (needsEscape(c)) {
+        escape(c);
+      } else {
+        append(c);
+      }
+    }
+    append('"');
+  }
+
+  private boolean needsEscape(char c) {
+    return c < ' ' || c == '"' || c == '\\' || c > lastUnescaped;
+  }
+
+  private void escape(char c) {
     int named = "\"\\\b\f\n\r\t".indexOf(c);
+    append('\\');
     if (named >= 0) {
-      out.append('\\').append("\"\\bfnrt".charAt(named));
+      append("\"\\bfnrt".charAt(named));
       return;
     }
-    out.append("\\u");
+    append('u');
     for (int shift = 12; shift >= 0; shift -= 4) {
-      out.append(Character.forDigit((c >> shift) & 0xf, 16));
+      append(Character.forDigit((c >> shift) & 0xf, 16));
+    }
+  }
+
+  private void separate(char mark) {
+    append(mark);
+    if (spaced) {
+      append(' ');
+    }
+  }
+
+  private void append(char c) {
+    reserve(1);
+    out[length++] = c;
+  }
+
+  private void append(String text) {
+    reserve(text.length());
+    text.getChars(0, text.length(), out, length);
+    length += text.length();
+  }
+
+  private void reserve(int chars) {
+    if (chars > out.length - length) {
+      out = Arrays.copyOf(out, Math.toIntExact(length * 3L / 2 + chars));
     }
   }
 }

@@ -191,6 +191,19 @@ def test_a_stored_turn_takes_under_1300_bytes(deploy, tmp_path):
 
 
 @on(*ENGINES)
+def test_postgres_reads_no_earlier_turn_to_run_a_new_one(deploy, postgres):
+    import psycopg
+
+    settings = postgres.settings()
+    with deploy(PLAIN | {"stores": {"conversation": settings}}) as runtime:
+        runtime.submit_many(turn(f"t{number}") for number in range(100))
+    counts = """SELECT n_tup_ins, seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables
+        WHERE schemaname = %s AND relname = 'agentic_segments' AND n_tup_ins >= 100"""
+    with psycopg.connect(postgres.url, autocommit=True) as database:
+        assert eventually(lambda: database.execute(counts, [settings["schema"]]).fetchone()) == (100, 0)
+
+
+@on(*ENGINES)
 def test_runtimes_that_start_together_on_an_empty_store_all_come_up(deploy, background, stores):
     starts = [background(deploy, PLAIN | {"stores": stores}) for _ in range(4)]
     results = [started.result().submit(turn(f"t{at}")) for at, started in enumerate(starts)]

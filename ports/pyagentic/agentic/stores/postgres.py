@@ -82,6 +82,8 @@ class Postgres(Database):
                 f"cannot connect to the store {self.location}: {self._cause(error)}; "
                 "check its address and credentials, and that the server is up"
             ) from None
+        # A plan made while a table was small would otherwise go on scanning it as it grows.
+        connection.run("SET enable_seqscan = off; SET jit = off")
         if self._schema:
             connection.raw.execute(sql.SQL("SET search_path TO {}").format(sql.Identifier(self._schema)))
         return connection

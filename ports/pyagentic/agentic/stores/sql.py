@@ -41,7 +41,8 @@ class SqlStore(Store):
             raise
 
     def load(self, conversation_id: str, turn_id: str | None) -> tuple[Loaded, int]:
-        rows = self._database.query(tables.LOAD, key_of(turn_id or ""), key_of(conversation_id))
+        key, turn = key_of(conversation_id), key_of(turn_id or "")
+        rows = self._database.query(tables.LOAD, turn, key, key, key, turn)
         if not rows:
             return Loaded(None, {}), ABSENT
         incarnation, next_sequence, text = rows[0][:3]

@@ -56,11 +56,17 @@ _SEGMENT = "turn, long_id, sequence, timestamp_ms, events"
 _NO_CHILD = "(conversation < 'system:peer:' OR conversation >= 'system:peer;')"
 _IDS = f"SELECT conversation, long_id FROM agentic_heads WHERE {_NO_CHILD}"
 
-LOAD = """
-SELECT h.incarnation, h.next_sequence, h.snapshot, s.turn, s.long_id, s.sequence, s.timestamp_ms, s.events
-FROM agentic_heads h LEFT JOIN agentic_segments s
-    ON s.conversation = h.conversation AND s.turn IN (?, h.unfinished)
+_BOTH = "h.incarnation, h.next_sequence, h.snapshot, s.turn, s.long_id, s.sequence, s.timestamp_ms, s.events"
+# Given `s.turn IN (?, h.unfinished)`, Postgres reads the whole conversation and filters it.
+LOAD = f"""
+SELECT {_BOTH} FROM agentic_heads h
+LEFT JOIN agentic_segments s ON s.conversation = h.conversation AND s.turn = ?
 WHERE h.conversation = ?
+UNION ALL
+SELECT {_BOTH} FROM agentic_heads h
+JOIN agentic_segments s ON s.conversation = h.conversation
+    AND s.turn = (SELECT unfinished FROM agentic_heads WHERE conversation = ?)
+WHERE h.conversation = ? AND h.unfinished <> ?
 """
 POSITION = "SELECT incarnation, next_sequence FROM agentic_heads WHERE conversation = ?"
 SEGMENTS = f"SELECT {_SEGMENT} FROM agentic_segments WHERE conversation = ? ORDER BY sequence"

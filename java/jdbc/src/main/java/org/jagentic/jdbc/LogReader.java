@@ -22,7 +22,9 @@ record LogReader(Dialect dialect, Session session, String conversationId) {
   private static final int PAGE_ROWS = 64;
 
   Store.Read load(String turnId) throws SQLException {
-    List<Row> rows = session.run(Tables.LOAD, Keys.key(turnId), Keys.key(conversationId));
+    String key = Keys.key(conversationId);
+    String turn = Keys.key(turnId);
+    List<Row> rows = session.run(Tables.LOAD, turn, key, key, key, turn);
     if (rows.isEmpty()) {
       return Store.Read.EMPTY;
     }

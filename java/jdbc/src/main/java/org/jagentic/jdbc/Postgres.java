@@ -46,6 +46,9 @@ public final class Postgres implements Dialect {
     Session session = null;
     try {
       session = new Session(address.connect());
+      // A plan made while a table was small would otherwise go on scanning it as it grows.
+      session.run(
+          "SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false)");
       if (address.schema() != null) {
         session.run("SELECT set_config('search_path', quote_ident(?), false)", address.schema());
       }

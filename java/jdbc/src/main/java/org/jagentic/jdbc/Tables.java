@@ -67,13 +67,20 @@ final class Tables {
   private static final String HEADS =
       "SELECT conversation, long_id, wake_at_ms FROM agentic_heads WHERE " + NO_PEER;
 
+  // Given "s.turn IN (?, h.unfinished)", Postgres reads the whole conversation and filters it.
   static final String LOAD =
       """
       SELECT s.turn, s.long_id, s.sequence, s.timestamp_ms, s.events,
           h.incarnation, h.next_sequence, h.snapshot
       FROM agentic_heads h LEFT JOIN agentic_segments s
-          ON s.conversation = h.conversation AND s.turn IN (?, h.unfinished)
+          ON s.conversation = h.conversation AND s.turn = ?
       WHERE h.conversation = ?
+      UNION ALL
+      SELECT s.turn, s.long_id, s.sequence, s.timestamp_ms, s.events,
+          h.incarnation, h.next_sequence, h.snapshot
+      FROM agentic_heads h JOIN agentic_segments s ON s.conversation = h.conversation
+          AND s.turn = (SELECT unfinished FROM agentic_heads WHERE conversation = ?)
+      WHERE h.conversation = ? AND h.unfinished <> ?
       """;
   static final String SEGMENTS =
       "SELECT " + SEGMENT + " FROM agentic_segments WHERE conversation = ? ORDER BY sequence";

@@ -11,6 +11,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 from agentic import load
 from tests.serve.harness import MANAGERS, WAIT_S, bearer, calling, chatting, support
 from tests.support.model_server import ModelServer, Say
+from tests.support.runtimes import ENGINES, on, turn
 
 pytestmark = pytest.mark.anyio
 
@@ -128,3 +129,12 @@ async def test_what_cannot_be_done_is_said(serve):
         with_file.message.parts.append(Part(raw=b"%PDF"))
         with pytest.raises(errors.ContentTypeNotSupportedError):
             await anext(client.send_message(with_file))
+
+
+@on(*ENGINES)
+def test_one_workflow_delegates_to_another_that_is_served(serve, deploy):
+    peer = {"name": "desk", "transport": "http", "url": serve(support()).url, "effect": "idempotent"}
+    result = deploy({**calling({"id": "desk"}, a2a=[peer]), "tools": []}).submit(
+        turn("t1", "go: my balance?")
+    )
+    assert result["reply"] == "[main] desk returned [billing] balance returned 42.5"

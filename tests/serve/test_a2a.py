@@ -10,7 +10,7 @@ from google.protobuf.json_format import MessageToDict, ParseDict
 
 from agentic import load
 from tests.serve.harness import MANAGERS, WAIT_S, bearer, calling, chatting, support
-from tests.support.model_server import ModelServer, Say
+from tests.support.model_server import Say
 from tests.support.runtimes import ENGINES, on, turn
 
 pytestmark = pytest.mark.anyio
@@ -91,11 +91,10 @@ async def test_an_approval_is_input_that_only_an_approver_can_give(serve):
         assert reply(await send(mia, "m2", approval, task_id=task.id)) == "[billing] refund returned 1"
 
 
-async def test_a_reply_streams_in_pieces_and_then_whole(serve):
-    with ModelServer() as model:
-        model.script(Say(["Hel", "lo"]))
-        async with await connect(serve(chatting(model.llm("openai"))), streaming=True) as client:
-            first, *pieces, whole, last = [r async for r in client.send_message(request("m1", "hi"))]
+async def test_a_reply_streams_in_pieces_and_then_whole(serve, model):
+    model.script(Say(["Hel", "lo"]))
+    async with await connect(serve(chatting(model.llm("openai"))), streaming=True) as client:
+        first, *pieces, whole, last = [r async for r in client.send_message(request("m1", "hi"))]
     assert first.task.status.state == TaskState.TASK_STATE_WORKING
     assert "".join(piece.artifact_update.artifact.parts[0].text for piece in pieces) == "Hello"
     assert (whole.artifact_update.artifact.parts[0].text, whole.artifact_update.append) == ("Hello", False)

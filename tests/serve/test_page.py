@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from agentic import load
 from tests.serve.harness import MANAGERS, calling, chatting, support
-from tests.support.model_server import ModelServer, Say
+from tests.support.model_server import Say
 from tests.support.services import require
 
 MARKUP = '<img src=x onerror="window.injected=1"><script>window.injected=1</script><b>bold</b>'
@@ -105,15 +105,14 @@ def test_an_unknown_outcome_is_settled_with_its_result(serve, visit):
     )
 
 
-def test_a_models_reply_appears_as_it_is_written(serve, visit):
+def test_a_models_reply_appears_as_it_is_written(serve, visit, model):
     gate = threading.Event()
-    with ModelServer() as model:
-        model.script(Say(["Good ", "morning"], gate=gate))
-        page = visit(serve(chatting(model.llm("openai"))))
-        say(page, "hi")
-        expect(page.locator("#draft .bubble.agent")).to_have_text("Good")
-        gate.set()
-        expect(page.locator("#turns .bubble.agent")).to_have_text("Good morning")
+    model.script(Say(["Good ", "morning"], gate=gate))
+    page = visit(serve(chatting(model.llm("openai"))))
+    say(page, "hi")
+    expect(page.locator("#draft .bubble.agent")).to_have_text("Good")
+    gate.set()
+    expect(page.locator("#turns .bubble.agent")).to_have_text("Good morning")
 
 
 def test_the_page_asks_for_a_token_and_shows_why_an_approval_is_refused(serve, visit):

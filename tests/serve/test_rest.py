@@ -8,7 +8,7 @@ import pytest
 from agentic import load
 from agentic.errors import StoreError
 from tests.serve.harness import calling, chatting, support
-from tests.support.model_server import ModelServer, Say
+from tests.support.model_server import Say
 from tests.support.runtimes import start, turn, types
 from tests.support.services import eventually
 
@@ -86,16 +86,15 @@ def test_conversations_come_in_pages_or_by_recent_activity(serve):
     assert listed(active_since_ms=2**50) == ""
 
 
-def test_a_models_text_is_streamed_before_the_turn_ends(serve):
+def test_a_models_text_is_streamed_before_the_turn_ends(serve, model):
     gate = threading.Event()
-    with ModelServer() as model:
-        model.script(Say(["Hel", "lo"], gate=gate))
-        api, seen = serve(chatting(model.llm("openai"))), []
-        with api.stream("POST", TURNS, json={"turn_id": "t1", "text": "hi"}, headers=STREAM) as response:
-            for name, data in events_of(response):
-                seen.append((name, data))
-                if name == "text":
-                    gate.set()
+    model.script(Say(["Hel", "lo"], gate=gate))
+    api, seen = serve(chatting(model.llm("openai"))), []
+    with api.stream("POST", TURNS, json={"turn_id": "t1", "text": "hi"}, headers=STREAM) as response:
+        for name, data in events_of(response):
+            seen.append((name, data))
+            if name == "text":
+                gate.set()
     name, result = seen[-1]
     assert (name, result["reply"]) == ("result", "Hello")
     assert "".join(data["text"] for name, data in seen if name == "text") == "Hello"

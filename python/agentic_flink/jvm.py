@@ -212,6 +212,8 @@ def _prepare_to_leave() -> None:
 
     if _started is None or _started.pid != os.getpid() or not is_started():
         return
+    if any("flink-dist" in os.path.basename(jar) for jar in _started.class_path):
+        jpype.JClass("org.jagentic.flink.embedded.LocalCluster").retire()
     threads = jpype.JClass("java.lang.Thread")
     others = (thread for thread in threads.getAllStackTraces().keySet() if thread != threads.currentThread())
     # Destroying the JVM runs its shutdown hooks, but first waits for every thread that is no daemon.

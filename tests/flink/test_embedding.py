@@ -60,7 +60,9 @@ def test_a_wrong_option_is_refused_by_name(options, message):
 
 
 def test_a_wrong_key_under_runtime_flink_is_refused_by_name(flink):
-    with pytest.raises(ValidationError, match=r"runtime.flink.state_ttl: unknown key; did you mean state_ttl_ms"):
+    with pytest.raises(
+        ValidationError, match=r"runtime.flink.state_ttl: unknown key; did you mean state_ttl_ms"
+    ):
         flink(workflow(runtime={"flink": {"state_ttl": 5}, "pekko": {}}))
 
 
@@ -69,7 +71,9 @@ def test_a_workflow_that_cannot_be_deployed_leaves_the_running_one(flink, monkey
     rt = flink(workflow())
     rt.submit(turn("t1"))
     with pytest.raises(ValidationError, match="NO_SUCH_HOST"):
-        rt.deploy(workflow(stores={"conversation": {"kind": "postgres", "url": "postgresql://${NO_SUCH_HOST}/x"}}))
+        rt.deploy(
+            workflow(stores={"conversation": {"kind": "postgres", "url": "postgresql://${NO_SUCH_HOST}/x"}})
+        )
     assert rt.submit(turn("t1"))["status"] == "duplicate"
 
 
@@ -82,7 +86,11 @@ def test_every_port_is_bound_to_loopback(flink):
     assert hosts and all(host.endswith("0100007F") for host in hosts)
 
 
-@pytest.mark.parametrize("jdk", sorted({path.resolve().parents[1] for path in Path("/usr/lib/jvm").glob("*/bin/java")}), ids=lambda home: home.name)
+@pytest.mark.parametrize(
+    "jdk",
+    sorted({path.resolve().parents[1] for path in Path("/usr/lib/jvm").glob("*/bin/java")}),
+    ids=lambda home: home.name,
+)
 def test_a_program_that_leaves_flink_open_ends_silently_and_leaves_no_file(jdk, tmp_path):
     env = {**os.environ, "JAVA_HOME": str(jdk), "AGENTIC_FLINK_JVM_ARGS": f"-Djava.io.tmpdir={tmp_path}"}
     command = [sys.executable, "-c", LEFT_OPEN, json.dumps(workflow())]

@@ -39,7 +39,7 @@ class FlinkCluster:
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.rest = Rest(self.url)
-        self.processes: list[Server] = []
+        self.processes: dict[str, Server] = {}
         self._configure(port, quick_jvm)
 
     def __enter__(self) -> FlinkCluster:
@@ -53,13 +53,15 @@ class FlinkCluster:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        for process in self.processes:
+        for process in self.processes.values():
             process.kill()
 
     def start(self, script: str) -> None:
-        log = self.folder / f"{script.removesuffix('.sh')}-{len(self.processes)}.log"
+        name = f"{script.removesuffix('.sh')}-{len(self.processes)}"
         command = ["bash", str(self._home / "bin" / script), "start-foreground"]
-        self.processes.append(Server(command, log, self._env))
+        if script == "taskmanager.sh":
+            command.append(f"-Dtaskmanager.resource-id={name}")
+        self.processes[name] = Server(command, self.folder / f"{name}.log", self._env)
 
     def flink(self, *arguments: object) -> subprocess.CompletedProcess[str]:
         """Run Flink's own command line."""
@@ -71,6 +73,11 @@ class FlinkCluster:
     def get(self, path: str) -> Any:
         return self.rest.call("GET", path)
 
+    def turn_operator(self, job_id: str) -> str:
+        """The REST path of the vertex that runs the turns."""
+        vertices = self.get(f"/jobs/{job_id}")["vertices"]
+        return f"/jobs/{job_id}/vertices/" + next(v["id"] for v in vertices if v["name"].startswith("turns"))
+
     def cancel_jobs(self) -> None:
         def running() -> list[str]:
             ended = ("FINISHED", "CANCELED", "FAILED")
@@ -81,7 +88,7 @@ class FlinkCluster:
         eventually(lambda: not running(), 120)
 
     def _is_up(self) -> bool:
-        for process in self.processes:
+        for process in self.processes.values():
             process.check()
         try:
             return bool(self.get("/overview")["taskmanagers"] == 2)
@@ -108,7 +115,8 @@ class FlinkCluster:
             # A killed TaskManager is noticed at the first heartbeat that cannot be sent.
             "heartbeat.interval": "1 s",
             "heartbeat.timeout": "120 s",
-            "pekko.ask.timeout": "120 s",
+            "pekko.ask.timeout": "30 s",
+            "cluster.registration.error-delay": "500 ms",
             "metrics.fetcher.update-interval": "200 ms",
             "web.refresh-interval": "200 ms",
         }

@@ -69,7 +69,6 @@ public final class LocalCluster {
     return Files.createTempDirectory(folder, "runtime-");
   }
 
-  /** Flink's threads inherit from the one that makes them, and only daemons let a process exit. */
   private static <T> CompletableFuture<T> inBackground(Callable<T> work) {
     var done = new CompletableFuture<T>();
     Runnable run =
@@ -134,17 +133,22 @@ public final class LocalCluster {
             Map.entry("classloader.check-leaked-classloader", "false")));
   }
 
+  /** For a host that is exiting. Flink's threads are no daemons, so the JVM would wait for them. */
+  public static synchronized void retire() {
+    LocalCluster cluster = current;
+    current = null;
+    if (cluster != null) {
+      cluster.shutDown();
+      Runtime.getRuntime().removeShutdownHook(cluster.exitHook);
+    }
+  }
+
   private void retireUnlessUsedSince(long seen) {
     synchronized (LocalCluster.class) {
-      if (acquisitions != seen) {
-        return;
-      }
-      if (current == this) {
-        current = null;
+      if (current == this && acquisitions == seen) {
+        retire();
       }
     }
-    shutDown();
-    Runtime.getRuntime().removeShutdownHook(exitHook);
   }
 
   private void shutDown() {

@@ -1,0 +1,7 @@
+"""`AGENTIC_CLUSTER_TURNS=100000 pytest tests/cluster -k killed` is the full-size run."""
+
+import os
+
+TURNS = int(os.environ.get("AGENTIC_CLUSTER_TURNS", 1500))
+IS_LARGE = TURNS > 10_000
+PATIENCE_S = 200 + TURNS // 50

@@ -29,6 +29,7 @@ format: $(VENV)/with-lint
 	$(MVN) --quiet spotless:apply
 
 bench: $(VENV)/with-bench $(JAR)
+	$(BIN)/python -m compileall -q ports/pyagentic python  # as an install would, for a fair start-up time
 	$(BIN)/python -m benchmarks $(ARGS)
 
 clean:

@@ -36,6 +36,9 @@ def _build(root: Path) -> str | None:
     if not (shell := shutil.which("sh")):
         return "Building the jar needs a POSIX shell."
     command = [shell, "mvnw", "--quiet", "--batch-mode", "-Dmaven.test.skip", "package"]
+    command.append(
+        "-Dmaven.compiler.failOnWarning=false"
+    )  # A newer JDK's new warning must not stop an install.
     done = subprocess.run(command, cwd=root, capture_output=True, text=True, errors="replace")
     if done.returncode == _TOOL_MISSING:
         return done.stderr.strip()

@@ -21,6 +21,7 @@
 
   <properties>
     <maven.compiler.release>17</maven.compiler.release>
+    <maven.compiler.failOnWarning>true</maven.compiler.failOnWarning>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <!-- A fixed time in the archives makes builds reproducible. -->
     <project.build.outputTimestamp>2026-01-01T00:00:00Z</project.build.outputTimestamp>
@@ -65,7 +66,6 @@
             <arg>-Xlint:all</arg>
             <!-- These two report on other people's jars, not on this code. -->
             <arg>-Xlint:-classfile,-path</arg>
-            <arg>-Werror</arg>
             <arg>-proc:none</arg>
             <!-- Linking each string concatenation at run time would slow the first reply. -->
             <arg>-XDstringConcat=inline</arg>

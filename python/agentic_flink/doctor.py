@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import platform
+import re
 from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
@@ -15,6 +17,7 @@ from agentic.errors import JarNotFoundError
 from agentic_flink import jars, natives
 from agentic_flink.jdk import find_jdk
 
+_EXTRAS = ("pyflink", "postgres", "openai", "anthropic", "mcp", "hnsw", "serve", "langgraph")
 _NEEDS = {
     "local": (),
     "local-jvm": ("jdk", "jar"),
@@ -63,9 +66,12 @@ def _jdk() -> str:
     return f"Java {jdk.version} in {jdk.home}"
 
 
-def _extra(name: str, distribution: str) -> str:
+def _extra(name: str) -> str:
+    """The packages of an extra, as this distribution's metadata lists them."""
+    wanted = [line for line in metadata.requires("agentic-flink") or () if f"extra == '{name}'" in line]
+    packages = [re.split(r"[^\w.-]", line)[0] for line in wanted]
     try:
-        return f"{distribution} {metadata.version(distribution)}"
+        return ", ".join(f"{package} {metadata.version(package)}" for package in packages)
     except metadata.PackageNotFoundError:
         raise JarNotFoundError(f'run `pip install ".[{name}]"` in the checkout') from None
 
@@ -81,8 +87,6 @@ _PROBES: dict[str, Callable[[], str]] = {
     "jdk": _jdk,
     "jar": jars.bundle_jar,
     "flink": lambda: str(Path(jars.flink_jars()[0]).parent),
-    "pyflink": lambda: _extra("pyflink", "apache-flink"),
-    "postgres": lambda: _extra("postgres", "psycopg"),
-    "serve": lambda: _extra("serve", "uvicorn"),
+    **{name: functools.partial(_extra, name) for name in _EXTRAS},
     "inference": _inference,
 }

@@ -127,6 +127,10 @@ def test_with_no_jdk_it_installs_says_so_and_runs_locally(repository, tmp_path):
     refused = venv.run("agentic", *turn, "--runtime", "local-jvm", env=no_java, check=False)
     assert refused.returncode == 2
     assert "apt-get install openjdk" in refused.stderr
+    report = json.loads(venv.run("agentic", "doctor", env=no_java).stdout)
+    assert [name for name, check in report["checks"].items() if check["ok"] and name != "inference"] == [
+        "python"
+    ]
 
 
 def test_the_source_distribution_has_what_building_the_jar_needs(repository, tmp_path):

@@ -45,6 +45,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         # Python flushes stdout once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
+    except OSError as error:
+        print(error, file=sys.stderr)
+        return BAD_INPUT
 
 
 def _dispatch(argv: list[str]) -> int:

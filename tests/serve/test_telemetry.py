@@ -1,3 +1,4 @@
+import re
 import time
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
@@ -94,3 +95,20 @@ def test_spans_reach_the_collector_that_the_environment_names(command, http, tmp
     sent = [ExportTraceServiceRequest.FromString(request.body) for request in http.requests]
     names = [span.name for export in sent for span in export.resource_spans[0].scope_spans[0].spans]
     assert names == ["execute_tool balance", "invoke_agent support"]
+
+
+def test_an_attempt_is_counted_once_when_an_undo_fails_or_an_outcome_is_unknown(serve):
+    def pay():
+        raise TimeoutError
+
+    tools = [{"id": "hold", "value": 1}, {"id": "broken", "kind": "failing"}]
+    steps = [{"tool": "hold", "compensate_with": "broken"}, {"tool": "broken"}]
+    saga = {**calling(tools[0], saga={"steps": steps}), "tools": tools}
+    unsure = load(calling({"id": "pay", "kind": "function", "effect": "non_idempotent"}), {"pay": pay})
+    for workflow, expected in [
+        (saga, ['{outcome="ok",tool="hold"} 1.0', '{outcome="failed",tool="broken"} 2.0']),
+        (unsure, ['{outcome="unknown",tool="pay"} 1.0']),
+    ]:
+        api = serve(workflow)
+        api.turn("t1", "go")
+        assert re.findall("^agentic_tool_calls_total(.*)", api.get("/metrics").text, re.M) == expected

@@ -31,7 +31,6 @@ _OUTCOMES = {
     "delegated": "ok",
     "compensation_step": "ok",
     "tool_failed": "failed",
-    "compensation_failed": "failed",
     "unknown_outcome": "unknown",
 }
 

@@ -204,6 +204,19 @@ def test_an_interrupted_thread_leaves_its_conversation_usable(deploy):
     assert [result["state"]["turn_count"] for result in results] == [1, 1]
 
 
+def test_turns_left_by_an_interrupted_batch_never_run_and_fail_no_others(deploy, gate):
+    def turns():
+        yield from (turn(f"t{number}", "slow") for number in range(300))
+        raise KeyboardInterrupt
+
+    runtime = deploy(triggered(http_tool("slow", gate.url, "read")))
+    with pytest.raises(KeyboardInterrupt):
+        runtime.submit_many(turns())
+    later = runtime.stream(turn("later"))
+    gate.open()
+    assert list(later)[-1]["state"] == {"turn_count": 2, "transcript_length": 4}
+
+
 def test_submit_many_reads_no_further_ahead_than_max_queued(deploy, gate, background):
     runtime, read = deploy(triggered(http_tool("slow", gate.url, "read")), max_queued=5), []
     turns = (read.append(gate.is_open) or turn(f"t{number}", "slow") for number in range(20))

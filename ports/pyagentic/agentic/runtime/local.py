@@ -169,8 +169,7 @@ class LocalRuntime(BaseRuntime):
                 taken += batch
             return [self._wait(job) for job in taken]
         except BaseException:
-            for job in taken:
-                job.unwanted = True
+            self._scheduler.abandon(taken)
             raise
 
     def recover(self) -> list[Result]:

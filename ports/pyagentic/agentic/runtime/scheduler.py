@@ -30,7 +30,7 @@ _BATCH = 256
 
 
 class Job:
-    __slots__ = ("away", "begun", "done", "error", "future", "lane", "steps", "unwanted", "value")
+    __slots__ = ("away", "done", "error", "future", "held", "lane", "steps", "unwanted", "value")
 
     def __init__(self, lane: str, steps: Steps) -> None:
         self.lane = lane
@@ -39,8 +39,10 @@ class Job:
         self.value: Any = None
         self.error: BaseException | None = None
         self.future: Future[Any] | None = None
-        #: `away`: the scheduler's thread has it, or will. `unwanted`: its caller was interrupted.
-        self.begun = self.done = self.away = self.unwanted = False
+        #: `held`: the thread that brought it may run it. `away`: the scheduler's thread has it, or will.
+        self.held = self.away = self.done = False
+        #: Nobody waits for it any more.
+        self.unwanted = False
 
 
 class Scheduler:
@@ -104,6 +106,25 @@ class Scheduler:
         _settle(future, job)
         return future
 
+    def abandon(self, jobs: Iterable[Job]) -> None:
+        """Drop those of the calling thread's jobs that are not away. One that had begun ends as in a crash.
+
+        Ctrl-C may have struck anywhere, so the counts are made again from the lanes.
+        """
+        with self._lock:
+            for job in jobs:
+                job.unwanted, job.done = True, job.done or not job.away
+            lanes = {name: deque(job for job in lane if not job.done) for name, lane in self._lanes.items()}
+            self._lanes = {name: lane for name, lane in lanes.items() if lane}
+            self._unfinished = sum(map(len, self._lanes.values()))
+            fronts = [lane[0] for lane in self._lanes.values()]
+            self._in_flight = sum((job.held or job.away) and not is_child(job.lane) for job in fronts)
+            self._parked.clear()
+            for job in fronts:
+                if not (job.held or job.away) and self._admit(job.lane):
+                    self._hand_over(job)
+            self._shrunk.notify_all()
+
     def close(self, grace_s: float, patient: bool = True) -> None:
         """Wait for the jobs in flight. Those that nobody waits for any more get only `grace_s`."""
         if patient:
@@ -113,7 +134,7 @@ class Scheduler:
             self._closed = True
             left = [lane[0] for lane in self._lanes.values()]
         for job in left:
-            self._finish(job, _cut_short("the runtime was closed"), ())
+            self._finish(job, _closed(), ())
         if self._thread is not None:
             self._ready.put(None)
             self._thread.join(grace_s)
@@ -123,7 +144,7 @@ class Scheduler:
         return all(job.unwanted or is_child(job.lane) for job in lane)
 
     def _await(self, condition: Callable[[], bool], timeout_s: float | None = None) -> None:
-        with self._shrunk:
+        with self._lock:
             self._watchers += 1
             try:
                 self._shrunk.wait_for(condition, timeout_s)
@@ -133,16 +154,20 @@ class Scheduler:
     def _join(self, job: Job) -> bool:
         """Put a job in its lane, and say whether it may start. Called with the lock held."""
         if self._closed:
-            raise _cut_short("the runtime was closed")
+            raise _closed()
         self._unfinished += 1
         if (lane := self._lanes.get(job.lane)) is not None:
             lane.append(job)
             return False
         self._lanes[job.lane] = deque((job,))
-        if is_child(job.lane):  # It runs in its parent's place, who would otherwise wait for ever.
+        job.held = self._admit(job.lane)
+        return job.held
+
+    def _admit(self, lane: str) -> bool:
+        if is_child(lane):  # It runs in its parent's place, who would otherwise wait for ever.
             return True
         if self._in_flight == self._max_in_flight:
-            self._parked.append(job.lane)
+            self._parked.append(lane)
             return False
         self._in_flight += 1
         return True
@@ -152,10 +177,8 @@ class Scheduler:
             with self._lock:
                 startable = [job for job in jobs if self._join(job)]
             self._work(startable, jobs if len(jobs) == 1 else set(jobs))
-        except BaseException:  # Ctrl-C, most likely. What this thread held ends as in a crash.
-            for job in jobs:
-                if self.is_running(job) and not job.away and job.lane not in self._parked:
-                    self._finish(job, _cut_short("its thread was interrupted"), ())
+        except BaseException:
+            self.abandon(jobs)
             raise
 
     def _work(self, jobs: list[Job], mine: Collection[Job]) -> None:
@@ -169,8 +192,8 @@ class Scheduler:
                         writers.append(job)
                         writes.append(step)
                     else:
-                        job.away = True
                         step(partial(self._resume, job))
+                        job.away = True
                 except StopIteration as finished:
                     job.value = finished.value
                     jobs += self._finish(job, None, mine)
@@ -181,11 +204,10 @@ class Scheduler:
                 self._commit(writers, writes)
 
     def _step(self, job: Job) -> Write | Callable[[Resume], None]:
+        if job.done:  # It was abandoned, or the scheduler closed, while it waited.
+            raise _closed()
         if isinstance(job.value, BaseException):
             return job.steps.throw(job.value)
-        if self._closed or (job.unwanted and not job.begun):
-            raise _cut_short("its caller was interrupted" if job.unwanted else "the runtime was closed")
-        job.begun = True
         return job.steps.send(job.value)
 
     def _commit(self, writers: list[Job], writes: list[Write]) -> None:
@@ -214,7 +236,9 @@ class Scheduler:
             self._unfinished -= len(ended)
             self.failures += error is not None
             successor = lane[0] if lane else self._vacate(job.lane)
-            if successor is not None and successor not in mine:
+            if successor is not None and successor in mine:
+                successor.held = True
+            elif successor is not None:
                 self._hand_over(successor)
                 successor = None
             if self._watchers:
@@ -238,8 +262,9 @@ class Scheduler:
         job.away = True
         self._ready.put(job)
         if self._thread is None and not self._closed:
-            self._thread = threading.Thread(target=self._serve, name="agentic-turns", daemon=True)
-            self._thread.start()
+            thread = threading.Thread(target=self._serve, name="agentic-turns", daemon=True)
+            thread.start()
+            self._thread = thread
 
     def _serve(self) -> None:
         while True:
@@ -257,5 +282,5 @@ def _settle(future: Future[Any], job: Job) -> None:
         future.set_exception(job.error)
 
 
-def _cut_short(why: str) -> RuntimeStateError:
-    return RuntimeStateError(f"the turn did not finish because {why}; submit it again")
+def _closed() -> RuntimeStateError:
+    return RuntimeStateError("the runtime was closed before the turn had finished; submit it again")

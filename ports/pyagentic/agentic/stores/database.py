@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import queue
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
@@ -43,7 +44,10 @@ class Database(ABC):
 
     def __init__(self) -> None:
         self._idle: list[Connection] = []
-        self._readers = threading.Semaphore(_MAX_READERS)
+        # As a semaphore, but one that Ctrl-C cannot leave locked.
+        self._readers: queue.SimpleQueue[None] = queue.SimpleQueue()
+        for _ in range(_MAX_READERS):
+            self._readers.put(None)
         self._writer = threading.Lock()
 
     @abstractmethod
@@ -86,8 +90,11 @@ class Database(ABC):
         return self.read(lambda connection: connection.run(statement, *parameters))
 
     def read(self, work: Callable[[Connection], T]) -> T:
-        with self._readers:
+        self._readers.get()
+        try:
             return self._use(work, commit=False)
+        finally:
+            self._readers.put(None)
 
     def write(self, work: Callable[[Connection], T]) -> T:
         """Run `work` in a transaction, which is on disk when this returns."""
@@ -101,39 +108,36 @@ class Database(ABC):
 
     def _use(self, work: Callable[[Connection], T], commit: bool) -> T:
         """A connection that saw any error is closed, which also rolls back, so the next use starts clean."""
-        try:
-            connection, value = self._attempt(work)
-            try:
-                if commit:
-                    connection.run("COMMIT")  # Never retried: a commit that went unanswered may have held.
-            except BaseException:
-                self._discard(connection)
-                raise
-        except self.error as error:
-            raise self.explain(error) from None
-        self._idle.append(connection)
-        return value
-
-    def _attempt(self, work: Callable[[Connection], T]) -> tuple[Connection, T]:
         while True:
+            connection = self._take_idle()
+            # A server that restarted has closed the idle connections, and another one will do.
+            may_retry = connection is not None
             try:
-                connection, was_idle = self._idle.pop(), True
-            except IndexError:
-                connection, was_idle = self.connect(), False
-            try:
-                return connection, work(connection)
-            except BaseException as error:
-                # A server that restarted has closed the idle connections, and a new one will do.
-                again = was_idle and isinstance(error, self.error) and self.is_lost(connection)
-                self._discard(connection)
-                if not again:
-                    raise
+                connection = connection or self.connect()
+                value = work(connection)
+                if commit:
+                    may_retry = False  # A commit that went unanswered may have held.
+                    connection.run("COMMIT")
+                sound, connection = connection, None
+                self._idle.append(sound)
+                return value
+            except self.error as error:
+                if not (may_retry and connection and self.is_lost(connection)):
+                    raise self.explain(error) from None
+            finally:
+                if connection is not None:
+                    self._discard(connection)
+
+    def _take_idle(self) -> Connection | None:
+        try:
+            return self._idle.pop()
+        except IndexError:
+            return None
 
     def _discard(self, connection: Connection) -> None:
         with suppress(self.error):
             connection.close()
 
     def close(self) -> None:
-        with suppress(IndexError):
-            while True:
-                self._discard(self._idle.pop())
+        while connection := self._take_idle():
+            self._discard(connection)

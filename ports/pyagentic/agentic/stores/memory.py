@@ -25,6 +25,8 @@ class _Log:
     unfinished: str | None = None
     needs_recovery: bool = False
     wake_at_ms: int | None = None
+    #: Entries by turn id. It is replaced, never changed, so it can be read without the lock.
+    pending: JsonObject = field(default_factory=dict)
     rows: list[_Row] = field(default_factory=list)
     # Tuples of plain values, which the garbage collector learns to skip.
     turns: dict[str | None, tuple[_Row, ...]] = field(default_factory=dict)
@@ -37,7 +39,6 @@ class MemoryStore(Store):
         self._incarnations = itertools.count(ABSENT + 1)
         self._logs: dict[str, _Log] = {}
         self._children: dict[str, list[str]] = {}
-        self._pending: dict[str, dict[str, JsonObject]] = {}
         #: A heap of deadline and conversation. An entry is void once the log's deadline differs.
         self._wakes: list[tuple[int, str]] = []
         self._facts: dict[str, JsonObject] = {}
@@ -64,32 +65,32 @@ class MemoryStore(Store):
             return None
         if not commit.segments:
             return incarnation
+        log = log or self._new_log(id_)
         rows = [(s.turn_id, s.sequence, s.timestamp, _compact(s.encode())) for s in commit.segments]
-        log = log or self._create(id_)
-        log.snapshot = _compact(dumps(head.snapshot()))
-        log.next_sequence, log.unfinished = head.next_sequence, head.unfinished
-        log.rows += rows
+        turns: dict[str | None, tuple[_Row, ...]] = {}
         for row in rows:
-            log.turns[row[0]] = (*log.turns.get(row[0], ()), row)
-        if not is_child(id_):
-            self._index(log, commit)
+            turns[row[0]] = (*(turns.get(row[0]) or log.turns.get(row[0], ())), row)
+        changes = pending_changes(commit)
+        pending = {k: v for k, v in (log.pending | copy(changes)).items() if v} if changes else log.pending
+        snapshot, wake_at_ms, recover = _compact(dumps(head.snapshot())), head.wake_at_ms, head.needs_recovery
+        if wake_at_ms is not None and wake_at_ms != log.wake_at_ms and not is_child(id_):
+            heapq.heappush(self._wakes, (wake_at_ms, id_))
+        # Ctrl-C is raised at calls and loops. There are none below, so an append is all or nothing.
+        log.rows += rows
+        log.turns |= turns
+        log.snapshot, log.next_sequence, log.unfinished = snapshot, head.next_sequence, head.unfinished
+        log.pending, log.wake_at_ms, log.needs_recovery = pending, wake_at_ms, recover
+        self._logs[id_] = log
         return log.incarnation
 
-    def _create(self, conversation_id: str) -> _Log:
+    def _new_log(self, conversation_id: str) -> _Log:
         if is_child(conversation_id):
             self._children.setdefault(family_of(conversation_id), []).append(conversation_id)
-        return self._logs.setdefault(conversation_id, _Log(next(self._incarnations)))
+        return _Log(next(self._incarnations))
 
-    def _index(self, log: _Log, commit: Commit) -> None:
-        id_, wake_at_ms = commit.conversation_id, commit.head.wake_at_ms
-        if wake_at_ms is not None and wake_at_ms != log.wake_at_ms:
-            heapq.heappush(self._wakes, (wake_at_ms, id_))
-        log.wake_at_ms, log.needs_recovery = wake_at_ms, commit.head.needs_recovery
-        for turn_id, entry in pending_changes(commit).items():
-            if entry is None:
-                self._pending.get(id_, {}).pop(turn_id, None)
-            else:
-                self._pending.setdefault(id_, {})[turn_id] = copy(entry)
+    def _listed(self) -> list[tuple[str, _Log]]:
+        with self._lock:
+            return [(id_, log) for id_, log in self._logs.items() if not is_child(id_)]
 
     def segments(self, conversation_id: str) -> list[Segment]:
         return [Segment.decode(*row) for row in tuple(self._rows(conversation_id))]
@@ -104,18 +105,14 @@ class MemoryStore(Store):
         return log.rows if log else []
 
     def conversations(self, limit: int, after: str | None) -> list[str]:
-        with self._lock:
-            ids = [id_ for id_ in self._logs if not is_child(id_)]
-        start = "" if after is None else key_of(after)
-        return heapq.nsmallest(limit, (id_ for id_ in ids if key_of(id_) > start), key=key_of)
+        start = key_of(after or "")
+        return heapq.nsmallest(limit, (id_ for id_, _ in self._listed() if key_of(id_) > start), key=key_of)
 
     def pending(self) -> list[JsonObject]:
-        with self._lock:
-            return oldest_first(copy(entry) for turns in self._pending.values() for entry in turns.values())
+        return oldest_first(copy(entry) for _, log in self._listed() for entry in log.pending.values())
 
     def needing_recovery(self) -> list[str]:
-        with self._lock:
-            return sorted((id_ for id_, log in self._logs.items() if log.needs_recovery), key=key_of)
+        return sorted((id_ for id_, log in self._listed() if log.needs_recovery), key=key_of)
 
     def due(self, now_ms: int) -> tuple[list[str], int | None]:
         due: dict[str, int] = {}
@@ -133,7 +130,6 @@ class MemoryStore(Store):
         with self._lock:
             for id_ in (conversation_id, *self._children.pop(family_of(conversation_id), ())):
                 self._logs.pop(id_, None)
-                self._pending.pop(id_, None)
 
     def facts(self, owner: str) -> JsonObject:
         with self._lock:

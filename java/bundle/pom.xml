@@ -63,7 +63,8 @@
             <configuration>
               <outputFile>${project.build.directory}/agentic-flink.jar</outputFile>
               <!-- Relocated so that the jar can sit beside a user's own copies of these libraries.
-                   org.sqlite keeps its name because its native code looks classes up by name. -->
+                   SQLite and Kafka's compressors keep their names, because native code looks their
+                   classes up by name. So does SLF4J, in order to reach Flink's logger. -->
               <relocations>
                 <relocation>
                   <pattern>com.fasterxml.jackson</pattern>
@@ -126,6 +127,38 @@
                   <pattern>org.apache.flink.streaming.connectors.kafka</pattern>
                   <shadedPattern>org.jagentic.shaded.flink.streaming.kafka</shadedPattern>
                 </relocation>
+                <relocation>
+                  <pattern>org.jsoup</pattern>
+                  <shadedPattern>org.jagentic.shaded.jsoup</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>crawlercommons.</pattern>
+                  <shadedPattern>org.jagentic.shaded.crawlercommons.</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.hc</pattern>
+                  <shadedPattern>org.jagentic.shaded.hc</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.commons.io</pattern>
+                  <shadedPattern>org.jagentic.shaded.commons.io</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.commons.lang3</pattern>
+                  <shadedPattern>org.jagentic.shaded.commons.lang3</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.commons.math3</pattern>
+                  <shadedPattern>org.jagentic.shaded.commons.math3</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>io.github.jbellis.jvector</pattern>
+                  <shadedPattern>org.jagentic.shaded.jvector</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.agrona</pattern>
+                  <shadedPattern>org.jagentic.shaded.agrona</shadedPattern>
+                </relocation>
               </relocations>
               <transformers>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ServicesResourceTransformer"/>
@@ -152,6 +185,8 @@
                     <exclude>META-INF/services/java.sql.Driver</exclude>
                     <exclude>META-INF/versions/**</exclude>
                     <exclude>META-INF/maven/**</exclude>
+                    <exclude>META-INF/proguard/**</exclude>
+                    <exclude>OSGI-INF/**</exclude>
                     <exclude>META-INF/native-image/**</exclude>
                     <exclude>META-INF/*.SF</exclude>
                     <exclude>META-INF/*.DSA</exclude>
@@ -160,6 +195,12 @@
                 </filter>
                 <filter>
                   <artifact>org.checkerframework:*</artifact>
+                  <excludes>
+                    <exclude>**</exclude>
+                  </excludes>
+                </filter>
+                <filter>
+                  <artifact>org.jspecify:*</artifact>
                   <excludes>
                     <exclude>**</exclude>
                   </excludes>

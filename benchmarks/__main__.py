@@ -14,6 +14,7 @@ import statistics
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks import chart, report
@@ -21,11 +22,16 @@ from benchmarks.contenders import RUNTIMES
 from benchmarks.report import Case, Results
 
 ROOT = Path(__file__).parents[1]
-PATIENCE_S = 600
+PATIENCE_S = 1800
 STARTS = 3
 
-#: None of the peers may report to its makers while it is timed.
-QUIET = {"LANGSMITH_TRACING": "false", "MEM0_TELEMETRY": "False", "ANONYMIZED_TELEMETRY": "False"}
+ENVIRONMENT = {
+    **os.environ,
+    # None of the peers may report to its makers while it is timed.
+    **dict.fromkeys(("LANGSMITH_TRACING", "MEM0_TELEMETRY", "ANONYMIZED_TELEMETRY"), "false"),
+    # Without cached bytecode, a start would mostly time Python's compiler.
+    "PYTHONDONTWRITEBYTECODE": "",
+}
 
 
 def cases(measure: str, store: str, *names: str) -> list[Case]:
@@ -38,7 +44,6 @@ CASES = [
     *cases("first_reply", "memory", *RUNTIMES, "langgraph", "flink-agents"),
     *cases("first_reply", "sqlite", "dbos"),
     *cases("waiting", "memory", *RUNTIMES, "langgraph-exit", "flink-agents"),
-    *cases("waiting", "sqlite", "dbos"),
     *cases("long_conversation", "sqlite", *RUNTIMES),
     *cases("million", "sqlite", *RUNTIMES),
 ]
@@ -47,7 +52,7 @@ CASES = [
 def run(case: Case, python: str) -> dict[str, float]:
     command, started = [python, "-m", "benchmarks.measure", *case], time.time()
     done = subprocess.run(
-        command, cwd=ROOT, env=os.environ | QUIET, capture_output=True, text=True, timeout=PATIENCE_S
+        command, cwd=ROOT, env=ENVIRONMENT, capture_output=True, text=True, timeout=PATIENCE_S
     )
     if done.returncode:
         sys.exit(f"{' '.join(case)} failed:\n{done.stderr}")
@@ -57,7 +62,8 @@ def run(case: Case, python: str) -> dict[str, float]:
 
 def measure(case: Case, python: str) -> dict[str, float]:
     started = time.monotonic()
-    runs = [run(case, python) for _ in range(STARTS if case.measure == "first_reply" else 1)]
+    repeats = STARTS if case.measure == "first_reply" and case.name != "flink-agents" else 1
+    runs = [run(case, python) for _ in range(repeats)]
     figures = {name: statistics.median(each[name] for each in runs) for name in runs[0]}
     shown = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
     print(f"{' '.join(case)}: {shown} ({time.monotonic() - started:.0f} s)", file=sys.stderr)
@@ -87,7 +93,11 @@ def main() -> None:
     if not (selected := chosen(args.words, bool(args.flink_agents))):
         parser.error("no measurement fits those words; flink-agents also needs --flink-agents")
     pythons = {"flink-agents": args.flink_agents and os.path.abspath(args.flink_agents)}
-    results: Results = {case: measure(case, pythons.get(case.name, sys.executable)) for case in selected}
+    timed = [case for case in selected if case.measure != "million"]
+    results: Results = {case: measure(case, pythons.get(case.name, sys.executable)) for case in timed}
+    with ThreadPoolExecutor() as pool:  # These measure memory, so they may share the cores.
+        untimed = {case: pool.submit(measure, case, sys.executable) for case in selected if case not in timed}
+        results |= {case: figures.result() for case, figures in untimed.items()}
     sections = report.sections(results)
     print("\n\n".join(text for text in sections.values() if text))
     if args.publish:

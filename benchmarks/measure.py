@@ -23,7 +23,8 @@ Figures = dict[str, float]
 Send = Callable[[Sequence[Turn]], Iterable[str | None]]
 
 WARM_UP_S = 1.0
-JVM_WARM_UP_S = 5.0
+JVM_WARM_UP_S = 3.0
+ON_A_JVM = ("local-jvm", "flink-jvm", "flink-agents")
 MEASURED_S = 2.0
 BATCH_S = 0.25
 MAX_BATCH_CONVERSATIONS = 1024
@@ -64,7 +65,7 @@ def check_guarantees(contender: contenders.Contender) -> None:
 
 def throughput(name: str, store_dir: str | None) -> Figures:
     figures = {}
-    warm_up_s = JVM_WARM_UP_S if name in ("local-jvm", "flink-jvm", "flink-agents") else WARM_UP_S
+    warm_up_s = JVM_WARM_UP_S if name in ON_A_JVM else WARM_UP_S
     with closing(contenders.start(name, store_dir)) as contender:
         check_guarantees(contender)
         if name in (*contenders.RUNTIMES, "flink-agents"):
@@ -109,10 +110,11 @@ def long_conversation(name: str, store_dir: str | None) -> Figures:
 
 def million(name: str, store_dir: str | None) -> Figures:
     with closing(contenders.start(name, store_dir)) as contender:
-        seconds = sum(timed(contender.submit_many, workload.conversations(10_000, 1)) for _ in range(100))
+        for _ in range(100):
+            timed(contender.submit_many, workload.conversations(10_000, 1))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     peak_bytes = peak if sys.platform == "darwin" else peak * 1024
-    return {"seconds": seconds, "peak_bytes": peak_bytes, "bytes_per_turn": bytes_in(store_dir) / 1e6}
+    return {"peak_bytes": peak_bytes, "bytes_per_turn": bytes_in(store_dir) / 1e6}
 
 
 def bytes_in(folder: str | None) -> int:

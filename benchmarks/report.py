@@ -59,7 +59,7 @@ def sections(results: Results) -> dict[str, str]:
         "long_conversation": _rows(
             results, "long_conversation", ["Turn 100", "Turn 10,000", "Ratio", "Bytes per turn"], _long
         ),
-        "million": _rows(results, "million", ["Peak memory", "Seconds", "Bytes per turn"], _million),
+        "million": _rows(results, "million", ["Peak memory", "Bytes per turn"], _million),
     }
 
 
@@ -97,7 +97,7 @@ def _bytes(figures: dict[str, float]) -> str:
 
 
 def _million(figures: dict[str, float]) -> list[str]:
-    return [f"{figures['peak_bytes'] / 1e6:,.0f} MB", f"{figures['seconds']:.0f}", _bytes(figures)]
+    return [f"{figures['peak_bytes'] / 1e6:,.0f} MB", _bytes(figures)]
 
 
 def _rows(

@@ -6,27 +6,18 @@ The file is switched to WAL, and each turn writes a key of its own so that no tr
 
 from __future__ import annotations
 
-import asyncio
 import sqlite3
 from collections.abc import Sequence
 from contextlib import closing
-from typing import Any
 
 from dbos import DBOS, DurableObject, SetWorkflowID
 
-from benchmarks.contenders.overlap import HttpTool, overlap
 from benchmarks.workload import CHARGE, Turn, calls_tool, path_for, reply_to
 
 
 @DBOS.step()
-def instant_charge() -> object:
+def lookup_charge() -> object:
     return CHARGE
-
-
-@DBOS.step()
-async def slow_charge() -> object:
-    assert Support.tool
-    return await Support.tool()
 
 
 @DBOS.durable_object("customer")
@@ -36,30 +27,13 @@ class Customer(DurableObject):
         path = path_for(text)
         if path is None:
             return None
-        reply = reply_to(text, path, instant_charge() if calls_tool(text) else None)
+        reply = reply_to(text, path, lookup_charge() if calls_tool(text) else None)
         self.state.set_many({turn_id: [text, reply]})
         return reply
 
-    @DBOS.workflow()
-    async def say_and_wait(self, turn_id: str, text: str) -> str | None:
-        path = path_for(text)
-        if path is None:
-            return None
-        reply = reply_to(text, path, await slow_charge() if calls_tool(text) else None)
-        await self.state.set_many_async({turn_id: [text, reply]})
-        return reply
-
-
-def identity(turn: Turn) -> Any:
-    return SetWorkflowID("{conversation_id}.{turn_id}".format_map(turn))
-
 
 class Support:
-    tool: HttpTool | None = None
-
     def __init__(self, name: str, store_dir: str | None, tool_url: str | None) -> None:
-        Support.tool = HttpTool(tool_url) if tool_url else None
-        self._loop = asyncio.new_event_loop()
         file = f"{store_dir}/dbos.db"
         with closing(sqlite3.connect(file)) as database:
             database.execute("PRAGMA journal_mode=WAL")
@@ -67,19 +41,11 @@ class Support:
         DBOS.launch()
 
     def submit(self, turn: Turn) -> str | None:
-        with identity(turn):
+        with SetWorkflowID("{conversation_id}.{turn_id}".format_map(turn)):
             return Customer.ref(turn["conversation_id"]).say(turn["turn_id"], turn["text"])
 
-    async def _asubmit(self, turn: Turn) -> str | None:
-        with identity(turn):
-            return await Customer.ref(turn["conversation_id"]).say_and_wait(turn["turn_id"], turn["text"])
-
     def submit_many(self, turns: Sequence[Turn]) -> list[str | None]:
-        if self.tool:
-            return self._loop.run_until_complete(overlap(turns, self._asubmit))
         return [self.submit(turn) for turn in turns]
 
     def close(self) -> None:
-        if self.tool:
-            self._loop.run_until_complete(self.tool.close())
         DBOS.destroy()

@@ -61,7 +61,7 @@ class HelpDesk(Agent):
         ctx.send_event(OutputEvent(output=f"[{position}, {exchange}]\n"))
 
 
-def start_job(turns_port: int, replies_port: int) -> Any:
+def start_job(turns_port: int, replies_port: int, threads: int) -> Any:
     os.environ["PYTHONPATH"] = os.pathsep.join(
         [str(Path(__file__).parents[2]), sysconfig.get_path("purelib")]
     )
@@ -71,7 +71,7 @@ def start_job(turns_port: int, replies_port: int) -> Any:
         configuration.set_string(key, value)
     flink = StreamExecutionEnvironment.get_execution_environment(configuration)
     agents = AgentsExecutionEnvironment.get_execution_environment(flink)
-    agents.get_config().set_int("num-async-threads", 256)
+    agents.get_config().set_int("num-async-threads", threads)
     agents.get_config().set_str("event-log.level", "OFF")
 
     source = DataStream(flink._j_stream_execution_environment.socketTextStream(LOOPBACK, turns_port))
@@ -97,7 +97,8 @@ class Support:
     def __init__(self, name: str, store_dir: str | None, tool_url: str | None) -> None:
         self._tool_url = tool_url
         with socket.create_server((LOOPBACK, 0)) as turns, socket.create_server((LOOPBACK, 0)) as replies:
-            self._job = start_job(turns.getsockname()[1], replies.getsockname()[1])
+            threads = 1000 if tool_url else 4
+            self._job = start_job(turns.getsockname()[1], replies.getsockname()[1], threads)
             self._turns, self._replies = accept(turns), accept(replies).makefile()
 
     def _lines(self, turns: Sequence[Turn]) -> bytes:

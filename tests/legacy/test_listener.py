@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from agentic import quick_agent
+from agentic.errors import ValidationError
 from agentic_flink import PyAgentEventListener, tool
 from tests.support.model_server import Call, Refuse, Say
 from tests.support.runtimes import ENGINES, on, turn
@@ -97,6 +99,11 @@ def test_every_way_of_submitting_is_heard_once(builder, server, deploy, recorder
     list(runtime.stream(turn("t3")))
     asyncio.run(asynchronously())
     assert recorder.take().count(("on_agent_start",)) == 5
+
+
+def test_an_agent_with_listeners_cannot_be_a_peer(builder, recorder):
+    with pytest.raises(ValidationError, match="listeners of 'calc-bot'"):
+        quick_agent({"provider": "stub"}, [builder.with_listener(recorder).build().to_spec()])
 
 
 def test_a_listener_that_raises_changes_no_result_and_silences_no_other(builder, server, recorder, caplog):

@@ -7,6 +7,7 @@ import pytest
 
 from agentic import AgentSpec, load
 from agentic.errors import ValidationError
+from tests.support.runtimes import turn
 from tests.support.services import ROOT, shared
 
 CLEAN = """\
@@ -118,7 +119,17 @@ def test_sixty_four_levels_are_allowed(read):
 
 
 def test_a_file_past_32_mb_is_refused(problems):
-    assert problems(MINIMAL + "#" * (32 << 20)) == ["flow.yaml: larger than the limit of 32 MB"]
+    assert problems(MINIMAL + "#" * (32 << 20)) == [
+        "flow.yaml: larger than the limit of 32 MB (max_workflow_bytes)"
+    ]
+
+
+def test_the_limits_can_be_raised_for_a_file_and_for_a_mapping(read, deploy):
+    assert read(MINIMAL + "#" * (32 << 20), max_workflow_bytes=33 << 20).notes == []
+    deep = read(f"{MINIMAL}x-a: {'[' * 80}{']' * 80}", max_workflow_depth=81).document
+    with pytest.raises(ValidationError, match="max_workflow_depth"):
+        deploy(deep)
+    assert deploy(deep, max_workflow_depth=81).submit(turn("t1"))["status"] == "completed"
 
 
 def test_a_mapping_that_holds_itself_is_refused():

@@ -15,6 +15,7 @@ from agentic.errors import ValidationError
 from agentic.runtime import Runtime, get_runtime
 from agentic.workflow import AgentSpec, load
 from agentic.workflow.functions import Toolbox, is_foreign
+from agentic.workflow.tree import Bounds
 
 
 def add_workflow_arguments(parser: argparse.ArgumentParser, *, optional: bool = False) -> None:
@@ -61,15 +62,18 @@ def json_object(text: str) -> dict[str, Any]:
 
 def _option(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
-    if not name or not equals:
-        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
+    if name in ("", "name") or not equals:
+        raise argparse.ArgumentTypeError(
+            f"expected an option and its value, as in parallelism=2; got {text!r}"
+        )
     with contextlib.suppress(ValueError):
         value = json.loads(value)
     return name.replace("-", "_"), value
 
 
 def load_spec(args: argparse.Namespace) -> AgentSpec:
-    return load(args.file, None if args.tools is None else load_tools(args.tools))
+    bounds = {name: value for name, value in args.option if name in Bounds._fields}
+    return load(args.file, None if args.tools is None else load_tools(args.tools), **bounds)
 
 
 def runtime_options(args: argparse.Namespace) -> dict[str, Any]:

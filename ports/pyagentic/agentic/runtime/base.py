@@ -98,7 +98,7 @@ class BaseRuntime(Runtime):
 
     def _check(self, spec: AgentSpec | Mapping[str, Any]) -> AgentSpec:
         """The validated workflow, if this runtime can run all of it."""
-        spec = AgentSpec.of(spec)
+        spec = AgentSpec.of(spec, self.options.bounds)
         refused = [
             *checks.missing_capabilities(spec.document, self.capabilities()),
             *checks.refusals(spec.document, self.runs_python, self.channel_kinds),

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any, Protocol
 
 from agentic.errors import ValidationError
+from agentic.workflow.tree import MAX_BYTES, MAX_DEPTH, Bounds
 
 
 class Clock(Protocol):
@@ -22,6 +23,8 @@ class Options:
     max_turn_bytes: int = 1024 * 1024
     max_result_bytes: int = 8 * 1024 * 1024
     max_depth: int = 64
+    max_workflow_bytes: int = MAX_BYTES
+    max_workflow_depth: int = MAX_DEPTH
     max_in_flight: int = 2048
     max_queued: int = 100_000
 
@@ -44,6 +47,10 @@ class Options:
             raise ValidationError(*problems)
         folder = store_dir and os.path.abspath(os.path.expanduser(store_dir))
         return cls(**{**given, "store_dir": folder})
+
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.max_workflow_bytes, self.max_workflow_depth)
 
     def to_json(self) -> dict[str, Any]:
         """Everything but the clock, for a driver in another language."""

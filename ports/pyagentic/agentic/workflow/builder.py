@@ -55,6 +55,8 @@ class Agent:
     ) -> Agent:
         """Add another agent as a tool: a sub-agent with its own `workflow`, or a server at `url`."""
         if isinstance(workflow, AgentSpec):
+            if workflow.observer:
+                raise ValidationError(f"a2a: the listeners of {name!r} would hear nothing of it as a peer")
             for tool_id, function in workflow.functions.items():
                 self._bind(tool_id, function)
             workflow = workflow.document

@@ -8,7 +8,7 @@ import os
 from agentic.errors import ValidationError
 from agentic.workflow.json_text import parse_json
 from agentic.workflow.problems import did_you_mean
-from agentic.workflow.tree import MAX_BYTES, Tree, Unreadable
+from agentic.workflow.tree import USUAL, Bounds, Tree, Unreadable
 
 # UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
 _MARKS = (
@@ -34,17 +34,19 @@ def encoding_of(start: bytes) -> str:
     return _ZEROS.get(tuple(byte == 0 for byte in start[:4]), "utf-8-sig")  # type: ignore[arg-type]
 
 
-def read_text(path: str) -> str:
+def read_text(path: str, bounds: Bounds = USUAL) -> str:
     """The file's text, with no byte order mark and `\\n` at the end of each line."""
     try:
         with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = bytearray()
+            while len(data) <= bounds.max_workflow_bytes and (piece := file.read(1 << 20)):
+                data += piece
     except (OSError, ValueError) as error:
         raise cannot_read(path, error) from None
-    if len(data) > MAX_BYTES:
-        raise ValidationError(f"{path}: larger than the limit of {MAX_BYTES >> 20} MB")
+    if len(data) > bounds.max_workflow_bytes:
+        raise ValidationError(f"{path}: {bounds.too_large()}")
     try:
-        text = data.decode(encoding_of(data))
+        text = data.decode(encoding_of(bytes(data[:4])))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise ValidationError(f"{path}:{line}: not UTF-8 or UTF-16 text; save the file as UTF-8") from None
@@ -59,21 +61,25 @@ def cannot_read(path: str, error: Exception) -> ValidationError:
     return ValidationError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}")
 
 
-def parse(text: str, path: str) -> Tree:
+def read_tree(path: str, bounds: Bounds) -> Tree:
+    return parse(read_text(path, bounds), path, bounds)
+
+
+def parse(text: str, path: str, bounds: Bounds = USUAL) -> Tree:
     try:
-        return _parse(text, named_json=path.lower().endswith(".json"))
+        return _parse(text, bounds, named_json=path.lower().endswith(".json"))
     except Unreadable as error:
         raise ValidationError(f"{path}:{error.line}: {error}" if error.line else f"{path}: {error}") from None
 
 
-def _parse(text: str, *, named_json: bool) -> Tree:
+def _parse(text: str, bounds: Bounds, *, named_json: bool) -> Tree:
     """PyYAML refuses some JSON (tabs, escaped surrogate pairs), so what looks like JSON is tried as such."""
     if text.lstrip().startswith(("{", "[")):
         try:
-            return parse_json(text)
+            return parse_json(text, bounds)
         except Unreadable:
             if named_json:
                 raise
     from agentic.workflow.yaml_text import parse_yaml
 
-    return parse_yaml(text)
+    return parse_yaml(text, bounds)

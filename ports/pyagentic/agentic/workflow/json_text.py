@@ -7,22 +7,22 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from agentic.workflow.tree import MAX_DEPTH, Key, Mark, MarkedDict, MarkedList, Tree, Unreadable, check_depth
+from agentic.workflow.tree import Bounds, Key, Mark, MarkedDict, MarkedList, Tree, Unreadable
 
 _TOKEN = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[][{}\n]|[^][{}\s,:"]+')
 
 
-def parse_json(text: str) -> Tree:
+def parse_json(text: str, bounds: Bounds) -> Tree:
     # The standard parser judges the syntax, so the walk below meets only well-formed tokens.
     try:
         json.loads(text)
     except json.JSONDecodeError as error:
         raise Unreadable(error.lineno, f"not valid JSON: {error.msg} (column {error.colno})") from None
     except RecursionError:
-        raise Unreadable(None, f"nested more than {MAX_DEPTH} levels deep") from None
+        raise Unreadable(None, bounds.too_deep()) from None
     except ValueError:
         raise Unreadable(None, "a number is too long; quote it") from None
-    tree, tokens = Tree(None), _tokens(text)
+    tree, tokens = Tree(None, bounds), _tokens(text)
     tree.root = _value(next(tokens), tokens, (), tree)
     return tree
 
@@ -40,7 +40,7 @@ def _value(first: tuple[int, str], tokens: Iterator[tuple[int, str]], key: Key, 
     line, token = first
     if token not in ("{", "["):
         return json.loads(token)
-    check_depth(key, line)
+    tree.check_depth(key, line)
     if token == "[":
         items = MarkedList()
         while (item := next(tokens))[1] != "]":

@@ -9,7 +9,7 @@ from enum import Enum
 from typing import Any
 
 from agentic.workflow.problems import Problems
-from agentic.workflow.tree import MAX_BYTES, MAX_DEPTH, Key
+from agentic.workflow.tree import Bounds, Key
 
 # What a number costs, and what a value costs besides its text.
 _NUMBER_BYTES = 8
@@ -25,30 +25,32 @@ class _OverLimit(Exception):
 
 def plain_copy(root: Any, problems: Problems) -> Any:
     try:
-        _measure(root, (), {})
+        _measure(root, (), {}, problems.tree.bounds)
     except _OverLimit as error:
         problems.add(error.key[:6], str(error))
         problems.raise_any()
     return _copy(root, (), problems)
 
 
-def _measure(value: Any, key: Key, seen: dict[int, tuple[int, int, Any]]) -> tuple[int, int]:
+def _measure(value: Any, key: Key, seen: dict[int, tuple[int, int, Any]], bounds: Bounds) -> tuple[int, int]:
     """Size and depth with aliases expanded. Shared parts are visited once, so a bomb is cheap to refuse."""
     if isinstance(value, str):
         return len(value if value.isascii() else value.encode(errors="replace")) + _PUNCTUATION_BYTES, 0
     if not isinstance(value, Mapping | list | tuple):
         return _NUMBER_BYTES, 0
-    if id(value) not in seen and len(key) < MAX_DEPTH:
+    if id(value) not in seen and len(key) < bounds.max_workflow_depth:
         size, depth = _PUNCTUATION_BYTES, 0
         for name, item in value.items() if isinstance(value, Mapping) else enumerate(value):
-            item_size, item_depth = _measure(item, (*key, name if type(name) is int else str(name)), seen)
+            item_size, item_depth = _measure(
+                item, (*key, name if type(name) is int else str(name)), seen, bounds
+            )
             size += item_size + (len(name) if isinstance(name, str) else 0)
             depth = max(depth, item_depth)
-            if size > MAX_BYTES:
-                raise _OverLimit(key, f"larger than the limit of {MAX_BYTES >> 20} MB with aliases expanded")
+            if size > bounds.max_workflow_bytes:
+                raise _OverLimit(key, bounds.too_large(" with aliases expanded"))
         seen[id(value)] = size, depth + 1, value  # holding the value keeps its id from being reused
-    if id(value) not in seen or len(key) + seen[id(value)][1] > MAX_DEPTH:
-        raise _OverLimit(key, f"nested more than {MAX_DEPTH} levels deep")
+    if id(value) not in seen or len(key) + seen[id(value)][1] > bounds.max_workflow_depth:
+        raise _OverLimit(key, bounds.too_deep())
     return seen[id(value)][:2]
 
 

@@ -18,7 +18,7 @@ from agentic.workflow.schemas import check_schemas
 from agentic.workflow.settings import check_settings
 from agentic.workflow.shape import well_shaped
 from agentic.workflow.skills import inline_skills
-from agentic.workflow.tree import Key, Tree
+from agentic.workflow.tree import Bounds, Key, Tree
 
 Document = dict[str, Any]
 
@@ -48,8 +48,8 @@ class _Scope:
         return os.path.normpath(os.path.join(self.folder, os.path.expanduser(path)))
 
 
-def prepare_file(path: str, tools: Mapping[str, Any] | None) -> Prepared:
-    tree = files.parse(files.read_text(path), path)
+def prepare_file(path: str, tools: Mapping[str, Any] | None, bounds: Bounds) -> Prepared:
+    tree = files.read_tree(path, bounds)
     if tree.root is None:
         raise ValidationError(f"{path}:1: the file is empty; a workflow needs at least agent.paths")
     return prepare(tree, tools, path)
@@ -147,7 +147,7 @@ def _peer_workflow(written: str | Document, key: Key, scope: _Scope, outer: Prob
     file = scope.absolute(written)
     if os.path.realpath(file) in scope.reading:
         raise ValidationError(f"{written} includes itself as a peer")
-    problems = Problems(files.parse(files.read_text(file), file), file)
+    problems = Problems(files.read_tree(file, outer.tree.bounds), file)
     document = _workflow(problems, _enter(scope, file))
     problems.raise_any()
     return document

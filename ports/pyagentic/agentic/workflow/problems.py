@@ -34,7 +34,7 @@ class Problems:
         node = self.tree.root
         for part in key:
             node = node[part]
-        inner = Problems(Tree(node), self._file)
+        inner = Problems(Tree(node, self.tree.bounds), self._file)
         inner._found, inner._prefix, inner._first_line = self._found, (*self._prefix, *key), self._line(key)
         return inner
 

@@ -9,7 +9,7 @@ from typing import Any
 from agentic.errors import ValidationError
 from agentic.turn import Turn, new_id
 from agentic.workflow.prepare import Prepared, prepare, prepare_file
-from agentic.workflow.tree import Tree
+from agentic.workflow.tree import MAX_BYTES, MAX_DEPTH, USUAL, Bounds, Tree
 
 DEFAULT_RUNTIME = "local"
 
@@ -25,19 +25,21 @@ class AgentSpec:
     observer: Callable[[dict[str, Any]], None] | None = None
 
     def __init__(self, document: Mapping[str, Any], tools: Mapping[str, Any] | None = None) -> None:
-        self._adopt(prepare(Tree(document), tools))
-
-    def _adopt(self, prepared: Prepared) -> AgentSpec:
-        self.document, self.functions, self.notes = prepared
-        return self
+        self.document, self.functions, self.notes = prepare(Tree(document), tools)
 
     @classmethod
-    def of(cls, spec: AgentSpec | Mapping[str, Any]) -> AgentSpec:
+    def _of(cls, prepared: Prepared) -> AgentSpec:
+        spec = cls.__new__(cls)
+        spec.document, spec.functions, spec.notes = prepared
+        return spec
+
+    @classmethod
+    def of(cls, spec: AgentSpec | Mapping[str, Any], bounds: Bounds = USUAL) -> AgentSpec:
         """What `deploy` makes of its argument: a spec as it is, or a mapping once it is checked."""
         if isinstance(spec, AgentSpec):
             return spec
         if isinstance(spec, Mapping):
-            return cls(spec)
+            return cls._of(prepare(Tree(spec, bounds), None))
         hint = "; read a file with load(path)" if isinstance(spec, str | os.PathLike) else ""
         hint = "; call .build() on it" if hasattr(spec, "build") else hint
         raise ValidationError(f"expected an AgentSpec or a workflow mapping, got {type(spec).__name__}{hint}")
@@ -77,14 +79,22 @@ class AgentSpec:
 
 
 def load(
-    path: str | os.PathLike[str] | Mapping[str, Any], tools: Mapping[str, Any] | None = None
+    path: str | os.PathLike[str] | Mapping[str, Any],
+    tools: Mapping[str, Any] | None = None,
+    *,
+    max_workflow_bytes: int = MAX_BYTES,
+    max_workflow_depth: int = MAX_DEPTH,
 ) -> AgentSpec:
     """Read a YAML or JSON workflow, binding `tools` by id to its `kind: function` tools.
 
     Raises `ValidationError` with every problem in the file.
     """
+    bounds = Bounds(max_workflow_bytes, max_workflow_depth)
+    for name, bound in bounds._asdict().items():
+        if type(bound) is not int or bound < 1:
+            raise ValidationError(f"{name} must be a whole number above 0, not {bound!r}")
     if isinstance(path, Mapping):
-        return AgentSpec(path, tools)
+        return AgentSpec._of(prepare(Tree(path, bounds), tools))
     if not isinstance(path, str | os.PathLike):
         raise ValidationError(f"load() takes the path of a workflow file, got {type(path).__name__}")
-    return AgentSpec.__new__(AgentSpec)._adopt(prepare_file(os.fspath(path), tools))
+    return AgentSpec._of(prepare_file(os.fspath(path), tools, bounds))

@@ -8,6 +8,24 @@ from typing import Any, NamedTuple
 MAX_BYTES = 32 * 1024 * 1024
 MAX_DEPTH = 64
 
+
+class Bounds(NamedTuple):
+    """How large a workflow may be. The fields are keywords of `load`, and options of a runtime."""
+
+    max_workflow_bytes: int = MAX_BYTES
+    max_workflow_depth: int = MAX_DEPTH
+
+    def too_large(self, how: str = "") -> str:
+        megabytes, rest = divmod(self.max_workflow_bytes, 1 << 20)
+        size = f"{self.max_workflow_bytes} bytes" if rest else f"{megabytes} MB"
+        return f"larger than the limit of {size}{how} (max_workflow_bytes)"
+
+    def too_deep(self) -> str:
+        return f"nested more than {self.max_workflow_depth} levels deep (max_workflow_depth)"
+
+
+USUAL = Bounds()
+
 #: The way from a document's root to one value.
 Key = tuple[str | int, ...]
 
@@ -39,6 +57,7 @@ class Unreadable(Exception):
 @dataclass
 class Tree:
     root: Any
+    bounds: Bounds = USUAL
     #: Each key written twice in one mapping, with its second and first lines.
     duplicates: list[tuple[Key, int, int]] = field(default_factory=list)
 
@@ -59,10 +78,9 @@ class Tree:
             node = node[part]  # type: ignore[index]
         return found
 
-
-def check_depth(key: Key, line: int) -> None:
-    if len(key) >= MAX_DEPTH:
-        raise Unreadable(line, f"nested more than {MAX_DEPTH} levels deep")
+    def check_depth(self, key: Key, line: int) -> None:
+        if len(key) >= self.bounds.max_workflow_depth:
+            raise Unreadable(line, self.bounds.too_deep())
 
 
 def parse_int(text: str, base: int, line: int) -> int:

@@ -11,17 +11,7 @@ from typing import Any
 
 import yaml
 
-from agentic.workflow.tree import (
-    MAX_DEPTH,
-    Key,
-    Mark,
-    MarkedDict,
-    MarkedList,
-    Tree,
-    Unreadable,
-    check_depth,
-    parse_int,
-)
+from agentic.workflow.tree import Bounds, Key, Mark, MarkedDict, MarkedList, Tree, Unreadable, parse_int
 
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
@@ -51,25 +41,25 @@ _SLIPS = (
 _MAX_MERGED_ENTRIES = 1_000_000
 
 
-def parse_yaml(text: str) -> Tree:
+def parse_yaml(text: str, bounds: Bounds) -> Tree:
     try:
-        return _Reader(text).stream()
+        return _Reader(text, bounds).stream()
     except yaml.MarkedYAMLError as error:
-        raise _syntax_error(error, text) from None
+        raise _syntax_error(error, text, bounds) from None
     except yaml.reader.ReaderError as error:
         code = error.character if isinstance(error.character, int) else ord(error.character)
         line = text.count("\n", 0, max(text.find(chr(code)), 0)) + 1
         raise Unreadable(line, f"the control character U+{code:04X} is not allowed; remove it") from None
 
 
-def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
+def _syntax_error(error: yaml.MarkedYAMLError, text: str, bounds: Bounds) -> Unreadable:
     """PyYAML's own message quotes the line, which may hold a secret."""
     line = error.problem_mark.line if error.problem_mark else 0
     reason = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark:
         reason += f" ({error.context} that starts on line {error.context_mark.line + 1})"
     if "nesting depth" in reason:
-        return Unreadable(line + 1, f"nested more than {MAX_DEPTH} levels deep")
+        return Unreadable(line + 1, bounds.too_deep())
     if "escape" in reason:
         return Unreadable(line + 1, f"{reason}; put text that has backslashes in single quotes")
     # The parser may notice only on the line after the slip.
@@ -79,11 +69,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str) -> Unreadable:
 
 
 class _Reader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, bounds: Bounds) -> None:
         self._parser: Any = _Parser(text)
         self._anchors: dict[str, Any] = {}
         self._merged = 0
-        self._tree = Tree(None)
+        self._tree = Tree(None, bounds)
 
     def stream(self) -> Tree:
         while not isinstance(event := self._parser.get_event(), yaml.StreamEndEvent):
@@ -104,7 +94,7 @@ class _Reader:
         if isinstance(event, yaml.ScalarEvent):
             value = _scalar(event)
         else:
-            check_depth(key, _line(event))
+            self._tree.check_depth(key, _line(event))
             value = self._mapping(key) if isinstance(event, yaml.MappingStartEvent) else self._sequence(key)
         if event.anchor:
             self._anchors[event.anchor] = value

@@ -11,7 +11,7 @@ import pytest
 from agentic.conformance.command import main
 from agentic.conformance.fixtures import Fixture
 from agentic.conformance.runner import run_fixture
-from tests.runtimes.workflows import triggered
+from tests.runtimes.workflows import PLAIN, retrying, triggered
 from tests.support.runtimes import turn
 
 WORKFLOW = triggered({"id": "pay", "kind": "counting", "effect": "idempotent"})
@@ -69,11 +69,55 @@ def test_a_crash_point_that_is_never_reached_fails(tmp_path):
     assert run(tmp_path, [{"status": "crashed"}], turns).status == "fail"
 
 
-def test_a_crash_before_a_repeated_call_does_not_run_the_tool(tmp_path):
+def test_a_turn_with_no_expectation_fails(tmp_path):
+    assert "0 entries in expect" in run(tmp_path, []).reasons[0]
+
+
+# Its steps are a constant, a peer, a tool that needs two attempts and one that fails; then comes an undo.
+SAGA = PLAIN | {
+    "tools": [
+        {"id": "look", "kind": "constant", "value": 1, "compensation": "undo"},
+        {"id": "flaky", "kind": "failing", "effect": "idempotent", "x-fail-attempts": 1},
+        {"id": "broken", "kind": "failing", "effect": "non_idempotent"},
+        {"id": "undo", "kind": "counting", "effect": "idempotent"},
+    ],
+    "a2a": [{"name": "peer", "transport": "inproc", "effect": "idempotent"}],
+    "saga": {"steps": [{"tool": name} for name in ("look", "peer", "flaky", "broken")]},
+    "policies": retrying(2),
+}
+#: A crash point, then the type and the tool of the last event that it leaves on the log.
+CUTS = [
+    ({"call": "look", "when": "before"}, "tool_intent", "look"),
+    ({"call": "look", "when": "during"}, "tool_intent", "look"),
+    ({"call": "look", "when": "after"}, "tool_called", "look"),
+    ({"call": "peer", "when": "during"}, "tool_intent", "peer"),
+    ({"call": "peer", "when": "after"}, "delegated", "peer"),
+    ({"call": "flaky", "when": "after"}, "tool_failed", "flaky"),
+    ({"call": "flaky", "when": "before", "occurrence": 2}, "tool_failed", "flaky"),
+    ({"call": "flaky", "when": "after", "occurrence": 2}, "tool_called", "flaky"),
+    ({"call": "undo", "when": "before"}, "tool_intent", "undo"),
+    ({"call": "undo", "when": "after"}, "compensation_step", "undo"),
+    ({"event": "tool_intent", "when": "before", "occurrence": 3}, "delegated", "peer"),
+    ({"event": "compensation_started", "when": "before"}, "tool_failed", "broken"),
+]
+
+
+def test_each_crash_point_cuts_the_log_where_it_says(deploy, crash, tmp_path):
+    runtime = deploy(SAGA, store_dir=tmp_path)
+    for at, (point, *last) in enumerate(CUTS):
+        runtime = crash(runtime, turn("t1", conversation_id=f"c{at}"), **point)
+        event = runtime.events(f"c{at}")[-1]
+        assert [event["type"], event["payload"]["tool"]] == last, point
+        result = runtime.submit(turn("t1", conversation_id=f"c{at}"))
+        assert (result["error"]["class"], result["tool_calls"][-1]["result"]) == ("tool", 1), point
+
+
+def test_a_crash_before_a_repeated_call_does_not_run_the_tool(runtime_name, deploy, tmp_path):
+    deploy(PLAIN).close()  # Skips where the runtime cannot start.
     points = [{"call": "pay", "when": "during"}, {"call": "pay", "when": "before"}]
     turns = [*(turn("t1", "pay", crash_at=point) for point in points), turn("t1", "pay")]
     expect = [{"status": "crashed"}, {"status": "crashed"}, {"reply": "[main] pay returned 2"}]
-    assert run(tmp_path, expect, turns).reasons == []
+    assert run_fixture(Fixture.read(write(tmp_path, expect, turns)), runtime_name).reasons == []
 
 
 def test_a_folder_named_strict_turns_strict_on(tmp_path):

@@ -35,18 +35,17 @@ class Fixture:
     @staticmethod
     def read(path: Path) -> Fixture:
         data = _read(path)
-        missing = [key for key in ("id", "turns", "expect") if key not in data]
+        missing = [key for key in ("id", "turns") if key not in data]
         missing += [] if "workflow" in data or "workflow_ref" in data else ["workflow"]
         if missing:
             raise ValidationError(f"{path}: not a fixture: it has no {', '.join(missing)}")
-        if len(data["turns"]) != len(data["expect"]):
-            raise ValidationError(f"{path}: {len(data['turns'])} turns but {len(data['expect'])} in expect")
         if unknown := [key for turn in data["turns"] for key in turn if key not in _TURN_KEYS + _ACTIONS]:
             raise ValidationError(f"{path}: a turn has the unknown key {unknown[0]}")
         workflow = data["workflow"] if "workflow" in data else _read(path.parent / data["workflow_ref"])
         if path.resolve().parent.name == "strict":
             workflow = {**workflow, "policies": {**(workflow.get("policies") or {}), "strict": True}}
-        return Fixture(path, data["id"], data.get("requires", []), workflow, data["turns"], data["expect"])
+        requires, expect = data.get("requires", []), data.get("expect", [])
+        return Fixture(path, data["id"], requires, workflow, data["turns"], expect)
 
     def workflow_at(self, http_url: str) -> JsonObject:
         workflow: JsonObject = _replaced(self.workflow, "{{http}}", http_url)

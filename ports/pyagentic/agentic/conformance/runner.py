@@ -55,9 +55,11 @@ def play(fixture: Fixture, runtime: str, **options: Any) -> Outcome:
     where = " (with store_dir)" if "store_dir" in options else ""
     reasons = [
         f"turn {number}{where}: {line}"
-        for number, (expected, result) in enumerate(zip(fixture.expect, results, strict=True), 1)
+        for number, (expected, result) in enumerate(zip(fixture.expect, results, strict=False), 1)
         for line in mismatches(expected, result)
     ]
+    if len(fixture.expect) != len(results):
+        reasons.append(f"there are {len(results)} turns, but {len(fixture.expect)} entries in expect")
     return Outcome(fixture.id, FAIL if reasons else PASS, results, reasons)
 
 

@@ -168,7 +168,9 @@ class LocalRuntime(BaseRuntime):
                         break
                 taken += batch
             return [self._wait(job) for job in taken]
-        except BaseException:
+        except BaseException as error:
+            for job in taken:
+                job.unwanted = not isinstance(error, Exception)
             self._scheduler.abandon(taken)
             raise
 

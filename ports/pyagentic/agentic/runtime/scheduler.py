@@ -41,7 +41,7 @@ class Job:
         self.future: Future[Any] | None = None
         #: `held`: the thread that brought it may run it. `away`: the scheduler's thread has it, or will.
         self.held = self.away = self.done = False
-        #: Nobody waits for it any more.
+        #: Its caller was interrupted while it waited.
         self.unwanted = False
 
 
@@ -113,7 +113,7 @@ class Scheduler:
         """
         with self._lock:
             for job in jobs:
-                job.unwanted, job.done = True, job.done or not job.away
+                job.done = job.done or not job.away
             lanes = {name: deque(job for job in lane if not job.done) for name, lane in self._lanes.items()}
             self._lanes = {name: lane for name, lane in lanes.items() if lane}
             self._unfinished = sum(map(len, self._lanes.values()))

@@ -211,6 +211,7 @@
                   <excludes>
                     <exclude>META-INF/services/**</exclude>
                     <exclude>org/apache/flink/streaming/connectors/kafka/table/**</exclude>
+                    <exclude>org/apache/flink/streaming/util/serialization/**</exclude>
                   </excludes>
                 </filter>
               </filters>

@@ -75,6 +75,30 @@
                   <shadedPattern>org.jagentic.shaded.re2j</shadedPattern>
                 </relocation>
                 <relocation>
+                  <pattern>io.github.jbellis.jvector</pattern>
+                  <shadedPattern>org.jagentic.shaded.jvector</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.agrona</pattern>
+                  <shadedPattern>org.jagentic.shaded.agrona</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.jsoup</pattern>
+                  <shadedPattern>org.jagentic.shaded.jsoup</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>crawlercommons</pattern>
+                  <shadedPattern>org.jagentic.shaded.crawlercommons</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.commons.io</pattern>
+                  <shadedPattern>org.jagentic.shaded.commons.io</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>org.apache.hc</pattern>
+                  <shadedPattern>org.jagentic.shaded.hc</shadedPattern>
+                </relocation>
+                <relocation>
                   <pattern>org.postgresql</pattern>
                   <shadedPattern>org.jagentic.shaded.postgresql</shadedPattern>
                 </relocation>

@@ -16,9 +16,12 @@ from agentic_flink.local import JvmLocalRuntime
 
 if TYPE_CHECKING:
     from agentic_flink.agent import Agent, AgentBuilder
+    from agentic_flink.embedding import EmbeddingSetup, djl_embedding, ollama_embedding
+    from agentic_flink.inference import InferenceSetup
     from agentic_flink.jobs.embedded import FlinkRuntime
     from agentic_flink.launch import bootstrap
     from agentic_flink.listener import PyAgentEventListener
+    from agentic_flink.live import LiveJob
     from agentic_flink.llm import ChatMessage, ChatSetup, chat, langchain4j_ollama, langchain4j_openai
     from agentic_flink.pekko import PekkoRuntime
     from agentic_flink.skill import Skill, mcp_http, mcp_stdio
@@ -41,6 +44,11 @@ _LAZY = {
     "mcp_stdio": "skill",
     "bootstrap": "launch",
     "FlinkRuntime": "jobs.embedded",
+    "EmbeddingSetup": "embedding",
+    "djl_embedding": "embedding",
+    "ollama_embedding": "embedding",
+    "InferenceSetup": "inference",
+    "LiveJob": "live",
     "PekkoRuntime": "pekko",
 }
 #: Programs reach these as attributes, after nothing but `import agentic_flink`.
@@ -55,10 +63,13 @@ __all__ = [
     "AgentSpec",
     "ChatMessage",
     "ChatSetup",
+    "EmbeddingSetup",
     "Event",
     "FlinkRuntime",
+    "InferenceSetup",
     "JarNotFoundError",
     "JvmLocalRuntime",
+    "LiveJob",
     "ManualClock",
     "MissingJarError",
     "PekkoRuntime",
@@ -68,6 +79,7 @@ __all__ = [
     "WorkflowAgent",
     "bootstrap",
     "chat",
+    "djl_embedding",
     "flink_jars",
     "get_runtime",
     "is_started",
@@ -77,6 +89,7 @@ __all__ = [
     "load",
     "mcp_http",
     "mcp_stdio",
+    "ollama_embedding",
     "shutdown_jvm",
     "start_jvm",
     "tool",

@@ -16,6 +16,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from agentic.engine.text import utf8
+
 _KEY_BYTES = 32
 
 
@@ -26,7 +28,7 @@ def cache_folder(name: str) -> Path:
 
 
 def key(text: str) -> bytes:
-    return hashlib.sha256(text.encode("utf-8", "replace")).digest()
+    return hashlib.sha256(utf8(text)).digest()
 
 
 class EmbeddingCache:

@@ -6,26 +6,25 @@ import http.client
 import json
 import math
 import os
+import urllib.error
+import urllib.request
 from array import array
 from collections.abc import Sequence
-from contextlib import closing
 from typing import Any, Protocol
-from urllib.parse import urlsplit
 
 from agentic import secrets
 from agentic.engine import hashing
+from agentic.engine.requests import Unavailable
+from agentic.models.faults import Faults, Refused
+from agentic.models.remote import proxy_for
 from agentic.retrieval.cache import EmbeddingCache, key
 from agentic.retrieval.fault import Fault
 from agentic.retrieval.settings import Settings
+from agentic.runtime.outbound import origin
 
 Vector = Sequence[float]
 
 _BATCH = 32
-# For each provider: its usual address, its path and its usual model.
-_SERVERS = {
-    "openai": ("https://api.openai.com/v1", "/embeddings", "text-embedding-3-small"),
-    "ollama": ("http://localhost:11434", "/api/embed", "nomic-embed-text"),
-}
 
 
 class Embedder(Protocol):
@@ -56,18 +55,25 @@ class _Hashing:
 
 class _Server:
     def __init__(self, settings: Settings) -> None:
-        self._provider = settings["provider"]
-        base_url, path, model = _SERVERS[self._provider]
-        url = secrets.expand(settings.get("base_url", base_url)).rstrip("/") + path
-        self._url = urlsplit(url)
-        self._model = settings.get("model", model)
+        self._ollama = ollama = settings["provider"] == "ollama"
+        openai_url = os.environ.get("OPENAI_BASE_URL") or "https://api.openai.com/v1"
+        written = settings.get("base_url", "http://localhost:11434" if ollama else openai_url)
+        base = secrets.expand(written).rstrip("/")
+        self._url = base.removesuffix("/v1") + "/api/embed" if ollama else base + "/embeddings"
+        self._model = settings.get("model", "nomic-embed-text" if ollama else "text-embedding-3-small")
         self._dim = settings.get("dim")
         self._timeout_ms = settings.get("timeout_ms", 60_000)
-        self._key = _key(settings)
-        self._cache = EmbeddingCache(f"{url}\n{self._model}")
+        reference = settings.get("api_key") or settings.get("auth", {}).get("bearer")
+        usual_key = "" if ollama else os.environ.get("OPENAI_API_KEY", "").strip()
+        self._key = secrets.resolve(reference) if reference else usual_key
+        self._secrets = secrets.variables(written)
+        source = reference or ("embeddings.api_key" if ollama else "OPENAI_API_KEY")
+        self._faults = Faults(settings["provider"], origin(written), self._model, source)
+        self._cache = EmbeddingCache(f"{self._url}\n{self._model}")
+        self._http = _opener(self._url)
 
     def query(self, text: str) -> Vector:
-        return self._embed([text.strip() or "."])[0]  # Servers refuse an empty text.
+        return self._embed([text])[0]
 
     def passages(self, texts: Sequence[str]) -> list[Vector]:
         """Each batch is cached as it arrives, so an interrupted run loses little."""
@@ -80,30 +86,36 @@ class _Server:
         with tqdm(total=len(todo), desc="Embedding", unit="passage", disable=None if todo else True) as bar:
             for at in range(0, len(todo), _BATCH):
                 batch = dict(todo[at : at + _BATCH])
-                fresh = dict(zip(batch, self._embed([t.strip() or "." for t in batch.values()]), strict=True))
+                fresh = dict(zip(batch, self._embed(list(batch.values())), strict=True))
                 self._cache.add([(k, vector.tobytes()) for k, vector in fresh.items()])
                 known.update(fresh)
                 bar.update(len(batch))
-        return [known[k] for k in keys]
+        return [self._checked(known[k]) for k in keys]
 
     def _embed(self, texts: list[str]) -> list[array[float]]:
-        valid = [text.encode("utf-8", "replace").decode() for text in texts]  # no lone surrogates
-        status, body = self._post(json.dumps({"model": self._model, "input": valid}))
+        # Servers refuse an empty text, and one with a lone surrogate.
+        valid = [text.encode("utf-8", "replace").decode() if text.strip() else "." for text in texts]
+        status, body = self._post(json.dumps({"model": self._model, "input": valid}).encode())
         vectors = self._vectors(body) if status == 200 else []
-        if len(vectors) != len(texts):
-            transient = status in (408, 409, 429) or status >= 500
-            what = "gave no usable vectors" if status == 200 else f"answered HTTP {status}"
-            hint = {401: " (check the API key)", 404: " (check the model and base_url)"}.get(status, "")
-            raise self._fault(f"{what}{hint}", body, transient and "insufficient_quota" not in body)
-        if self._dim not in (None, len(vectors[0])):
-            raise self._fault(f"gives {len(vectors[0])} dimensions, but dim is {self._dim}; correct dim")
-        return vectors
+        if len(vectors) == len(texts):
+            return [self._checked(vector) for vector in vectors]
+        if status == 200 and b'"error"' not in body:
+            raise _fault(self._faults.malformed())
+        raise _fault(self._faults.refused(Refused.of(status, body, {}), self._key, self._secrets))
 
-    def _vectors(self, body: str) -> list[array[float]]:
+    def _checked(self, vector: array[float]) -> array[float]:
+        if self._dim not in (None, len(vector)):
+            raise Fault(
+                f"the embedding model gives {len(vector)} dimensions, but {self._dim} are declared; "
+                "correct that setting"
+            )
+        return vector
+
+    def _vectors(self, body: bytes) -> list[array[float]]:
         """Nothing unless the body holds vectors of one length with only finite numbers."""
         try:
             reply: Any = json.loads(body)
-            if self._provider == "ollama":
+            if self._ollama:
                 rows = reply["embeddings"]
             else:
                 rows = [row["embedding"] for row in sorted(reply["data"], key=lambda r: r.get("index", 0))]
@@ -113,34 +125,35 @@ class _Server:
         usable = all(len(v) == len(vectors[0]) > 0 and math.isfinite(sum(v)) for v in vectors)
         return vectors if usable else []
 
-    def _post(self, body: str) -> tuple[int, str]:
-        """Follows no redirect, which could carry the key elsewhere."""
-        kind = http.client.HTTPSConnection if self._url.scheme == "https" else http.client.HTTPConnection
+    def _post(self, body: bytes) -> tuple[int, bytes]:
         headers = {"Content-Type": "application/json"}
         if self._key:
             headers["Authorization"] = f"Bearer {self._key}"
         try:
-            with closing(kind(self._address(), timeout=self._timeout_ms / 1000)) as connection:
-                connection.request("POST", self._url.path, body, headers)
-                response = connection.getresponse()
-                return response.status, response.read().decode("utf-8", "replace")
+            request = urllib.request.Request(self._url, body, headers)
+            with self._http.open(request, timeout=self._timeout_ms / 1000) as response:
+                return response.status, response.read()
         except TimeoutError:
-            raise self._fault(f"did not answer within {self._timeout_ms} ms", transient=True) from None
-        except (OSError, http.client.HTTPException) as error:
-            raise self._fault("cannot be reached", str(error), transient=True) from None
-        except ValueError:  # The message would quote the header.
-            raise self._fault("cannot be asked: the API key or base_url has an invalid character") from None
-
-    def _address(self) -> str:
-        return self._url.netloc.rpartition("@")[2]
-
-    def _fault(self, what: str, detail: str = "", transient: bool = False) -> Fault:
-        detail = " ".join(secrets.scrub(detail, [self._key]).split())[:300]
-        message = f"embedding model {self._model} at {self._address()} {what}"
-        return Fault(f"{message}: {detail}" if detail else message, transient)
+            message = f"embedding model {self._model} did not answer within {self._timeout_ms} ms"
+            raise Fault(message, transient=True) from None
+        except (ValueError, http.client.InvalidURL):  # Its message would quote the secret.
+            raise Fault("embeddings: the API key or base_url has an invalid character") from None
+        except urllib.error.URLError:
+            raise _fault(self._faults.unreachable()) from None
+        except (OSError, http.client.HTTPException):
+            raise _fault(self._faults.broken()) from None
 
 
-def _key(settings: Settings) -> str:
-    if reference := settings.get("api_key") or settings.get("auth", {}).get("bearer"):
-        return secrets.resolve(reference)
-    return os.environ.get("OPENAI_API_KEY", "").strip() if settings["provider"] == "openai" else ""
+def _opener(url: str) -> urllib.request.OpenerDirector:
+    """It follows no redirect, which could carry the key elsewhere, and raises for no status."""
+    opener = urllib.request.OpenerDirector()
+    if proxy := proxy_for(url):
+        opener.add_handler(urllib.request.ProxyHandler({"http": proxy, "https": proxy}))
+    for handler in (urllib.request.HTTPHandler, urllib.request.HTTPSHandler, urllib.request.UnknownHandler):
+        opener.add_handler(handler())
+    return opener
+
+
+def _fault(answer: Unavailable) -> Fault:
+    """The wording is shared with chat models, whose settings are in another block."""
+    return Fault(answer.message.replace(" llm.", " embeddings."), answer.transient)

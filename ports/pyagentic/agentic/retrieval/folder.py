@@ -14,7 +14,7 @@ from agentic.errors import ValidationError
 from agentic.retrieval.chunker import split
 
 _SUFFIXES = (".md", ".markdown", ".txt", ".text")
-_DEFAULT_CHUNK_CHARS = 800
+DEFAULT_CHUNK_CHARS = 800
 # UTF-32 comes first because its little-endian mark starts with UTF-16's.
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -34,7 +34,7 @@ def read_folder(folder: Path, chunk_chars: int | None = None) -> list[dict[str, 
     for path in _files(folder, problems):
         source = unicodedata.normalize("NFC", path.relative_to(folder).as_posix())
         try:
-            chunks = split(_read(path), chunk_chars or _DEFAULT_CHUNK_CHARS)
+            chunks = split(_read(path), chunk_chars or DEFAULT_CHUNK_CHARS)
         except OSError as error:
             problems.append(f"{path} cannot be read: {error.strerror}")
         except UnicodeError:

@@ -30,7 +30,7 @@ def vector_store(document: Settings) -> dict[str, Any]:
 
 def refusals(document: Settings, jvm: bool = False) -> list[str]:
     """Each setting that a runtime without or with a JVM cannot honour, as `key (why)`."""
-    return [*_model_refusals(document, jvm), *_store_refusals(vector_store(document))]
+    return [*_model_refusals(document, jvm), *_store_refusals(vector_store(document), jvm)]
 
 
 def _model_refusals(document: Settings, jvm: bool) -> Iterator[str]:
@@ -50,11 +50,13 @@ def _model_refusals(document: Settings, jvm: bool) -> Iterator[str]:
             yield f"{key} ({chosen} is not offered; use {', '.join(offered)} or djl)"
 
 
-def _store_refusals(store: Settings) -> Iterator[str]:
+def _store_refusals(store: Settings, jvm: bool) -> Iterator[str]:
     kind = store["kind"]
     if kind not in _STORE_KEYS:
         yield f"retrieval.vector_store (kind={kind} is not offered; use {', '.join(_STORE_KEYS)})"
         return
     for key in store:
-        if key not in ("kind", *_STORE_KEYS[kind]) and not key.startswith("x-"):
+        if key == "alpha" and kind == "hnsw":
+            yield from () if jvm else ["retrieval.vector_store.alpha (only the JVM's graph has it)"]
+        elif key not in ("kind", *_STORE_KEYS[kind]) and not key.startswith("x-"):
             yield f"retrieval.vector_store.{key} (kind={kind} does not read it)"

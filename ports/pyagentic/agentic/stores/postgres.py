@@ -94,12 +94,16 @@ class Postgres(Database):
         return bool(connection.run(found + "coalesce(?::name, current_schema())", self._schema))
 
     def create_tables(self, connection: Connection) -> None:
+        self.before_creating(connection)
+        super().create_tables(connection)
+
+    def before_creating(self, connection: Connection) -> None:
+        """Wait for others who are creating tables, and make the schema."""
         assert isinstance(connection, _Connection)
         connection.run("SELECT pg_advisory_xact_lock(7001)")
         # Asked first because `IF NOT EXISTS` needs the right to create, even when the schema exists.
         if self._schema and not connection.run("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._schema):
             connection.raw.execute(sql.SQL("CREATE SCHEMA {}").format(sql.Identifier(self._schema)))
-        super().create_tables(connection)
 
     def is_lost(self, connection: Connection) -> bool:
         return isinstance(connection, _Connection) and connection.raw.closed

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from agentic.errors import ValidationError
+from agentic.retrieval import tools as knowledge_tools
 from agentic.workflow import files
 from agentic.workflow.functions import Toolbox, bind_functions
 from agentic.workflow.names import check_names
@@ -85,6 +86,7 @@ def _workflow(problems: Problems, scope: _Scope) -> Document:
     check_names(document, problems)
     check_settings(document, problems)
     _inline_passages(document.get("retrieval", {}), problems)
+    _describe_knowledge_tools(document)
     check_regexes(document, problems)
     check_schemas(document, problems)
     scope.function_ids.extend(bind_functions(document, scope.tools, scope.functions, problems))
@@ -104,6 +106,18 @@ def _anchor_paths(document: Document, scope: _Scope, problems: Problems) -> None
     for store in document.get("stores", {}).values():
         if "path" in store and not store["path"].startswith("${"):
             store["path"] = scope.absolute(store["path"])
+    # A model that runs in the JVM is named by a folder or, failing that, by its id on the hub.
+    embeddings = [block for block in [document.get("embeddings", {})] if block.get("provider") == "djl"]
+    router = document.get("agent", {}).get("router", {})
+    for holder in (*embeddings, router, *document.get("guardrails", ()), *document.get("tools", ())):
+        if holder.get("model") and os.path.isdir(folder := scope.absolute(holder["model"])):
+            holder["model"] = folder
+
+
+def _describe_knowledge_tools(document: Document) -> None:
+    for tool in document.get("tools", ()):
+        if tool.get("kind") in knowledge_tools.KINDS:
+            tool.update(knowledge_tools.with_defaults(tool))
 
 
 def _inline_passages(retrieval: Document, problems: Problems) -> None:

@@ -57,7 +57,7 @@ _KINDS = (
         None,
         {
             "regex": "allow deny",
-            "classifier": "classifier model lexicon blocked! threshold",
+            "classifier": "classifier model inference lexicon blocked! threshold",
             "schema": "schema!",
         },
     ),
@@ -72,7 +72,7 @@ _KINDS = (
             "http": "url! method headers auth",
             "agent": "url! method headers auth",
             "mcp": "server name url headers auth",
-            "inference": "model! task",
+            "inference": "model! task inference",
             "web_fetch": "web",
             "web_links": "web",
         },

@@ -1,6 +1,7 @@
 package org.jagentic.knowledge;
 
 import java.nio.file.Path;
+import org.jagentic.core.runtime.Secrets;
 
 /** Where embeddings, models and native libraries are kept. Python uses the same place. */
 public final class CacheFolder {
@@ -11,12 +12,12 @@ public final class CacheFolder {
   }
 
   private static Path root() {
-    String own = System.getenv("AGENTIC_CACHE_DIR");
+    String own = Secrets.environment().get("AGENTIC_CACHE_DIR");
     if (own != null && !own.isEmpty()) {
       return Path.of(own);
     }
-    String home = System.getenv().getOrDefault("HOME", System.getProperty("user.home"));
-    String shared = System.getenv("XDG_CACHE_HOME");
+    String home = Secrets.environment().getOrDefault("HOME", System.getProperty("user.home"));
+    String shared = Secrets.environment().get("XDG_CACHE_HOME");
     return (shared == null || shared.isEmpty() ? Path.of(home, ".cache") : Path.of(shared))
         .resolve("agentic");
   }

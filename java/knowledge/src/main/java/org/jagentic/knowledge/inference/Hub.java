@@ -10,12 +10,14 @@ import java.nio.file.StandardCopyOption;
 import java.util.List;
 import java.util.UUID;
 import java.util.regex.Pattern;
+import org.jagentic.core.runtime.Secrets;
 import org.jagentic.knowledge.CacheFolder;
 import org.jagentic.knowledge.KnowledgeException;
 
 /** Finds a model's folder, downloading it from Hugging Face once if it is named by its id. */
 final class Hub {
-  private static final Pattern SCHEME = Pattern.compile("^(hf://|djl://ai\\.djl\\.huggingface\\.\\w+/)");
+  private static final Pattern SCHEME =
+      Pattern.compile("^(hf://|djl://ai\\.djl\\.huggingface\\.\\w+/)");
   private static final Pattern ID = Pattern.compile("\\w[\\w.-]*(/\\w[\\w.-]*)?");
   private static final int SILENCE_MS = 120_000;
   private static final int MAX_REDIRECTS = 5;
@@ -23,7 +25,8 @@ final class Hub {
   private Hub() {}
 
   static Path locate(String model) throws IOException {
-    Path folder = model.startsWith("file:") ? Path.of(URI.create(model)) : Path.of(model.replace("://", "/"));
+    Path folder =
+        model.startsWith("file:") ? Path.of(URI.create(model)) : Path.of(model.replace("://", "/"));
     if (Files.isDirectory(folder)) {
       return folder;
     }
@@ -40,11 +43,13 @@ final class Hub {
 
   /** The weights come last, so a folder that has them is whole. */
   private static void download(String id, Path folder) throws IOException {
-    if (List.of("1", "true").contains(System.getenv().getOrDefault("HF_HUB_OFFLINE", ""))) {
-      throw new IOException("it is not in " + folder + ", and HF_HUB_OFFLINE forbids downloading it");
+    if (List.of("1", "true").contains(Secrets.environment().getOrDefault("HF_HUB_OFFLINE", ""))) {
+      throw new IOException(
+          "it is not in " + folder + ", and HF_HUB_OFFLINE forbids downloading it");
     }
     if (!fetch(id, ModelFolder.CONFIG, folder)) {
-      throw new IOException("no such folder, and Hugging Face has no such model (a private one needs HF_TOKEN)");
+      throw new IOException(
+          "no such folder, and Hugging Face has no such model (a private one needs HF_TOKEN)");
     }
     for (String name : ModelFolder.OPTIONAL) {
       fetch(id, name, folder);
@@ -56,7 +61,7 @@ final class Hub {
 
   /** False if the hub does not have the file. */
   private static boolean fetch(String id, String name, Path folder) {
-    String hub = System.getenv().getOrDefault("HF_ENDPOINT", "https://huggingface.co");
+    String hub = Secrets.environment().getOrDefault("HF_ENDPOINT", "https://huggingface.co");
     try {
       HttpURLConnection response = get(URI.create(hub + "/" + id + "/resolve/main/" + name));
       int status = response.getResponseCode();
@@ -67,13 +72,14 @@ final class Hub {
       }
       return status == 200;
     } catch (IOException e) {
-      throw KnowledgeException.passing("cannot download " + name + " of " + id + " from " + hub + ": " + e, e);
+      throw KnowledgeException.passing(
+          "cannot download " + name + " of " + id + " from " + hub + ": " + e, e);
     }
   }
 
   /** Follows redirects itself, so that the token goes to the hub alone. */
   private static HttpURLConnection get(URI first) throws IOException {
-    String token = System.getenv("HF_TOKEN");
+    String token = Secrets.environment().get("HF_TOKEN");
     URI uri = first;
     for (int hop = 0; hop <= MAX_REDIRECTS; hop++) {
       HttpURLConnection connection = (HttpURLConnection) uri.toURL().openConnection();

@@ -5,6 +5,7 @@ import java.lang.reflect.InvocationTargetException;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -12,14 +13,17 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Semaphore;
 import java.util.function.BiFunction;
 import java.util.stream.IntStream;
-import org.jagentic.core.json.Json;
+import org.jagentic.core.engine.Block;
 import org.jagentic.knowledge.KnowledgeException;
 
-/** A model that runs in this JVM. Its weights load at first use and are shared by all who name it. */
+/**
+ * A model that runs in this JVM. Its weights load at first use and are shared by all who name it.
+ */
 public final class LocalModel {
   private record Key(String model, boolean classifies) {}
 
-  private record Loaded(ModelFolder folder, BiFunction<List<String>, List<String>, float[][]> run) {}
+  private record Loaded(
+      ModelFolder folder, BiFunction<List<String>, List<String>, float[][]> run) {}
 
   private static final Map<Key, Loaded> LOADED = new ConcurrentHashMap<>();
 
@@ -29,20 +33,20 @@ public final class LocalModel {
   private final List<String> warmUpInputs;
 
   /**
-   * Takes {@code model} (a folder or a Hugging Face id) and optionally {@code inference}, with {@code
-   * threads}, {@code max_batch_size} and {@code warmup_inputs}.
+   * Takes {@code model} (a folder or a Hugging Face id) and optionally {@code inference}, with
+   * {@code threads}, {@code max_batch_size} and {@code warmup_inputs}.
    */
-  public LocalModel(Map<String, Object> settings) {
+  public LocalModel(Block settings) {
     if (!(settings.get("model") instanceof String named)) {
       throw KnowledgeException.lasting("djl needs `model`: a folder or a Hugging Face id");
     }
     Natives.require();
-    Map<String, Object> tuning = Json.asMap(settings.get("inference"));
-    Object cores = Runtime.getRuntime().availableProcessors();
+    Block tuning = settings.block("inference");
+    int cores = Runtime.getRuntime().availableProcessors();
     model = named;
-    batchSize = ((Number) tuning.getOrDefault("max_batch_size", 1)).intValue();
-    threads = new Semaphore(((Number) tuning.getOrDefault("threads", cores)).intValue(), true);
-    warmUpInputs = Json.asList(tuning.get("warmup_inputs"));
+    batchSize = tuning.count("max_batch_size", 1);
+    threads = new Semaphore(tuning.count("threads", cores), true);
+    warmUpInputs = tuning.strings("warmup_inputs");
   }
 
   /** Loads the model as a classifier and runs the warm-up inputs. Returns its labels. */
@@ -60,13 +64,19 @@ public final class LocalModel {
     float[] logits = run(true, List.of(text), null).get(0);
     Loaded loaded = load(true);
     boolean independent =
-        logits.length == 1 || "multi_label_classification".equals(loaded.folder().config.get("problem_type"));
+        logits.length == 1
+            || "multi_label_classification".equals(loaded.folder().config.get("problem_type"));
     List<String> labels = loaded.folder().labels(logits.length);
     Map<String, Double> scores = new LinkedHashMap<>();
     for (int i = 0; i < logits.length; i++) {
       scores.put(labels.get(i), independent ? 1 / (1 + Math.exp(-logits[i])) : softmax(logits, i));
     }
     return scores;
+  }
+
+  /** The most probable label. */
+  public static Map.Entry<String, Double> best(Map<String, Double> scores) {
+    return Collections.max(scores.entrySet(), Map.Entry.comparingByValue());
   }
 
   /** A cross-encoder's score for each passage as an answer to the query; higher is better. */
@@ -77,7 +87,10 @@ public final class LocalModel {
   }
 
   private static double softmax(float[] logits, int of) {
-    return 1 / IntStream.range(0, logits.length).mapToDouble(i -> Math.exp(logits[i] - logits[of])).sum();
+    return 1
+        / IntStream.range(0, logits.length)
+            .mapToDouble(i -> Math.exp(logits[i] - logits[of]))
+            .sum();
   }
 
   private List<float[]> run(boolean classifies, List<String> texts, List<String> seconds) {
@@ -87,7 +100,8 @@ public final class LocalModel {
       int to = Math.min(from + batchSize, texts.size());
       threads.acquireUninterruptibly();
       try {
-        rows.addAll(Arrays.asList(loaded.run().apply(slice(texts, from, to), slice(seconds, from, to))));
+        rows.addAll(
+            Arrays.asList(loaded.run().apply(slice(texts, from, to), slice(seconds, from, to))));
       } catch (RuntimeException e) {
         throw KnowledgeException.lasting("model " + model + " failed: " + e.getMessage(), e);
       } finally {
@@ -97,7 +111,9 @@ public final class LocalModel {
     return rows;
   }
 
-  /** The tokenizer is native code that takes only valid Unicode, so lone surrogates are replaced. */
+  /**
+   * The tokenizer is native code that takes only valid Unicode, so lone surrogates are replaced.
+   */
   private static List<String> slice(List<String> texts, int from, int to) {
     if (texts == null) {
       return null;
@@ -116,10 +132,16 @@ public final class LocalModel {
       ModelFolder folder = new ModelFolder(Hub.locate(key.model()));
       String output = key.classifies() ? "logits" : folder.pooling();
       return new Loaded(
-          folder, Natives.load(folder.weights(), folder.tokenizer(), folder.config, output, folder.maxTokens()));
-    } catch (IOException | ReflectiveOperationException | IllegalArgumentException | LinkageError e) {
+          folder,
+          Natives.load(
+              folder.weights(), folder.tokenizer(), folder.config, output, folder.maxTokens()));
+    } catch (IOException
+        | ReflectiveOperationException
+        | IllegalArgumentException
+        | LinkageError e) {
       Throwable cause = e instanceof InvocationTargetException ? e.getCause() : e;
-      throw KnowledgeException.lasting("cannot load model " + key.model() + ": " + cause.getMessage(), cause);
+      throw KnowledgeException.lasting(
+          "cannot load model " + key.model() + ": " + cause.getMessage(), cause);
     }
   }
 }

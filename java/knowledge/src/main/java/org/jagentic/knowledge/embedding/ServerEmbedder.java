@@ -1,0 +1,161 @@
+package org.jagentic.knowledge.embedding;
+
+import java.net.ConnectException;
+import java.net.URI;
+import java.net.http.HttpRequest;
+import java.net.http.HttpResponse;
+import java.nio.charset.StandardCharsets;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.jagentic.connectors.Loose;
+import org.jagentic.connectors.models.Faults;
+import org.jagentic.core.engine.Block;
+import org.jagentic.core.engine.Requests.Unavailable;
+import org.jagentic.core.json.Json;
+import org.jagentic.core.runtime.Environment;
+import org.jagentic.core.runtime.Secrets;
+import org.jagentic.knowledge.KnowledgeException;
+
+/** An OpenAI-compatible or Ollama server. The twin of the class in {@code embedders.py}. */
+final class ServerEmbedder implements Embedder {
+  private final boolean ollama;
+  private final String url;
+  private final String model;
+  private final long timeoutMs;
+  private final String key;
+  private final List<String> secrets;
+  private final Faults faults;
+
+  ServerEmbedder(String provider, Block settings) {
+    ollama = provider.equals("ollama");
+    String usual =
+        ollama
+            ? "http://localhost:11434"
+            : variable("OPENAI_BASE_URL", "https://api.openai.com/v1");
+    String written = settings.string("base_url", usual);
+    String base = Secrets.expand(written).replaceAll("/+$", "");
+    url = ollama ? base.replaceAll("/v1$", "") + "/api/embed" : base + "/embeddings";
+    model = settings.string("model", ollama ? "nomic-embed-text" : "text-embedding-3-small");
+    timeoutMs = settings.whole("timeout_ms", 60_000);
+    String reference = settings.string("api_key", settings.block("auth").string("bearer"));
+    key =
+        reference != null
+            ? Secrets.resolve(reference)
+            : ollama ? "" : variable("OPENAI_API_KEY", "");
+    secrets = Secrets.variables(written);
+    String source =
+        reference != null ? reference : ollama ? "embeddings.api_key" : "OPENAI_API_KEY";
+    faults = new Faults(provider, Loose.origin(written), model, source);
+  }
+
+  @Override
+  public List<float[]> embed(List<String> texts) {
+    // Servers refuse an empty text, and one with a lone surrogate.
+    List<String> input =
+        texts.stream()
+            .map(
+                text ->
+                    text.isBlank()
+                        ? "."
+                        : new String(text.getBytes(StandardCharsets.UTF_8), StandardCharsets.UTF_8))
+            .toList();
+    HttpResponse<String> response = post(Json.write(Json.object("model", model, "input", input)));
+    List<float[]> vectors = response.statusCode() == 200 ? vectors(response.body()) : List.of();
+    if (vectors.size() == texts.size()) {
+      return vectors;
+    }
+    if (response.statusCode() == 200 && !response.body().contains("\"error\"")) {
+      throw failure(faults.malformed());
+    }
+    throw failure(
+        faults.refused(
+            Faults.Refused.of(response.statusCode(), response.body(), Map.of()), key, secrets));
+  }
+
+  @Override
+  public String identity() {
+    return url + "\n" + model;
+  }
+
+  /** Nothing unless the body holds vectors of one length with only finite numbers. */
+  private List<float[]> vectors(String body) {
+    try {
+      Block reply = new Block(Json.parseObject(body));
+      List<Object> rows =
+          ollama
+              ? Json.asList(reply.get("embeddings"))
+              : reply.blocks("data").stream()
+                  .sorted(Comparator.comparingLong(row -> row.whole("index", 0)))
+                  .map(row -> row.get("embedding"))
+                  .toList();
+      List<float[]> vectors = rows.stream().map(row -> floats(Json.asList(row))).toList();
+      boolean usable =
+          vectors.stream().allMatch(v -> v.length > 0 && v.length == vectors.get(0).length);
+      return usable ? vectors : List.of();
+    } catch (IllegalArgumentException | ClassCastException notVectors) {
+      return List.of();
+    }
+  }
+
+  private static float[] floats(List<Object> row) {
+    float[] vector = new float[row.size()];
+    for (int i = 0; i < vector.length; i++) {
+      vector[i] = row.get(i) instanceof Number number ? number.floatValue() : Float.NaN;
+      if (!Float.isFinite(vector[i])) {
+        return new float[0];
+      }
+    }
+    return vector;
+  }
+
+  private HttpResponse<String> post(String body) {
+    CompletableFuture<HttpResponse<String>> response =
+        Environment.sharedHttp().sendAsync(request(body), HttpResponse.BodyHandlers.ofString());
+    try {
+      return response.get(timeoutMs, TimeUnit.MILLISECONDS);
+    } catch (ExecutionException e) {
+      throw failure(
+          e.getCause() instanceof ConnectException ? faults.unreachable() : faults.broken());
+    } catch (TimeoutException e) {
+      throw KnowledgeException.passing(
+          "embedding model " + model + " did not answer within " + timeoutMs + " ms", e);
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      throw failure(faults.broken());
+    } finally {
+      response.cancel(true);
+    }
+  }
+
+  private HttpRequest request(String body) {
+    try {
+      HttpRequest.Builder request =
+          HttpRequest.newBuilder(URI.create(url)).header("Content-Type", "application/json");
+      if (!key.isEmpty()) {
+        request.header("Authorization", "Bearer " + key);
+      }
+      return request.POST(HttpRequest.BodyPublishers.ofString(body)).build();
+    } catch (IllegalArgumentException quotesTheSecret) {
+      throw KnowledgeException.lasting(
+          "embeddings: the API key or base_url has an invalid character");
+    }
+  }
+
+  /** The wording is shared with chat models, whose settings are in another block. */
+  private static KnowledgeException failure(Unavailable fault) {
+    String message = fault.message().replace(" llm.", " embeddings.");
+    return fault.isTransient()
+        ? KnowledgeException.passing(message, null)
+        : KnowledgeException.lasting(message);
+  }
+
+  private static String variable(String name, String otherwise) {
+    String value = Secrets.environment().getOrDefault(name, "").strip();
+    return value.isEmpty() ? otherwise : value;
+  }
+}

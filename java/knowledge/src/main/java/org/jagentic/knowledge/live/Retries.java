@@ -1,0 +1,25 @@
+package org.jagentic.knowledge.live;
+
+import java.util.function.Supplier;
+import org.jagentic.knowledge.KnowledgeException;
+
+/** Rides out a short outage, which is cheaper than restarting the job. */
+final class Retries {
+  private static final long FIRST_PAUSE_MS = 250;
+  private static final long LAST_PAUSE_MS = 8000;
+
+  private Retries() {}
+
+  static <T> T patiently(Supplier<T> work) throws InterruptedException {
+    for (long pauseMs = FIRST_PAUSE_MS; ; pauseMs *= 2) {
+      try {
+        return work.get();
+      } catch (KnowledgeException e) {
+        if (!e.mayPass() || pauseMs > LAST_PAUSE_MS) {
+          throw e;
+        }
+        Thread.sleep(pauseMs);
+      }
+    }
+  }
+}

@@ -6,6 +6,7 @@ import atexit
 import json
 import os
 import re
+import time
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -231,8 +232,9 @@ def _nothing() -> None:
 
 def close_all() -> None:
     """Close the runtimes that the program has left open."""
+    deadline = time.monotonic() + _GRACE_S
     for runtime in list(_open_runtimes):
-        runtime._close_timeout_s = _GRACE_S
+        runtime._close_timeout_s = max(deadline - time.monotonic(), _GRACE_S / 4)
         with suppress(AgenticError):
             runtime.close()
 

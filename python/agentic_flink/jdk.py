@@ -52,8 +52,9 @@ class Jdk:
             # Left alone, the young generation grows to a twelfth of the machine's memory.
             flags += ["-XX:+UseParallelGC", "-XX:MaxNewSize=192m"]
         if _cores() <= 2:
-            # The optimizing compiler would take one of the cores for seconds, and Python sets the pace anyway.
-            flags += [] if "Tiered" in chosen else ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m"]
+            # The optimizing compiler would take one core for seconds, and Python sets the pace anyway.
+            if "Tiered" not in chosen:
+                flags += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m"]
             # With fewer than two workers in that pool, Java starts a thread for every HTTP response.
             flags.append("-Djava.util.concurrent.ForkJoinPool.common.parallelism=2")
         # JPype asks for a full collection whenever Python's heap has grown, as it does with every big batch.

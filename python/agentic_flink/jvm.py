@@ -6,8 +6,8 @@ import atexit
 import os
 import shlex
 import threading
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,7 +54,7 @@ def start_jvm(
     wanted = extra if jar_path is None else [jars.bundle_jar(jar_path), *extra]
     late = [jar for jar in wanted if jar not in started.class_path]
     late += [argument for argument in arguments if argument not in started.arguments]
-    if convert_strings != started.convert_strings:
+    if started.convert_strings and not convert_strings:  # True is only the default, not a request.
         late.append(f"convert_strings={convert_strings}")
     if late:
         raise RuntimeStateError(
@@ -158,13 +158,14 @@ def _start(bundle: str, extra: list[str], arguments: tuple[str, ...], convert_st
     has_flink = any("flink-dist" in os.path.basename(jar) for jar in class_path)
     flags = jdk.flags(flink=has_flink, own=own)
     try:
-        jpype.startJVM(
-            *flags,
-            jvmpath=str(jdk.library),
-            classpath=list(class_path),
-            convertStrings=convert_strings,
-            interrupt=False,
-        )
+        with _utf8_file_names():
+            jpype.startJVM(
+                *flags,
+                jvmpath=str(jdk.library),
+                classpath=list(class_path),
+                convertStrings=convert_strings,
+                interrupt=False,
+            )
     except (OSError, RuntimeError) as error:
         given = f"; check the flags {shlex.join(own)}" if own else ""
         raise RuntimeStateError(f"the JVM in {jdk.home} did not start ({error}){given}") from error
@@ -177,6 +178,19 @@ def _start(bundle: str, extra: list[str], arguments: tuple[str, ...], convert_st
         # The starting thread is no daemon in Java's eyes, so exit would wait for it. It comes back as one.
         jpype.JClass("java.lang.Thread").detach()
     return _remember(class_path, tuple(flags), convert_strings)
+
+
+@contextmanager
+def _utf8_file_names() -> Iterator[None]:
+    """Under LC_ALL=C Python's file names are UTF-8. Java's would be ASCII, and no flag changes that."""
+    locale = os.environ.get("LC_ALL")
+    if locale in ("C", "POSIX"):
+        os.environ["LC_ALL"] = "C.UTF-8"
+    try:
+        yield
+    finally:
+        if locale is not None:
+            os.environ["LC_ALL"] = locale
 
 
 def _adopt() -> _Started:

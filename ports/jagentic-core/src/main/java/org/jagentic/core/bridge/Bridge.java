@@ -1,6 +1,7 @@
 package org.jagentic.core.bridge;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.concurrent.CompletableFuture.failedFuture;
 
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -11,7 +12,7 @@ import java.util.StringJoiner;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
-import java.util.concurrent.Executor;
+import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
@@ -40,7 +41,7 @@ public final class Bridge {
   private final Map<Long, CompletableFuture<String>> open = new ConcurrentHashMap<>();
 
   /** Starts operations in the order they were asked for, and bears the runtime's back pressure. */
-  private final Executor feeder = Threads.pool("bridge", 1);
+  private final ExecutorService feeder = Threads.pool("bridge", 1);
 
   private final AtomicInteger backlog = new AtomicInteger();
   private final AtomicInteger deployments = new AtomicInteger();
@@ -146,6 +147,9 @@ public final class Bridge {
 
   private CompletableFuture<String> feed(long ticket, String operation, byte[] body) {
     backlog.incrementAndGet();
+    if (feeder.isShutdown()) {
+      return failedFuture(AgenticException.state("the runtime is closed"));
+    }
     return CompletableFuture.supplyAsync(
             () -> {
               try {
@@ -189,9 +193,14 @@ public final class Bridge {
       case "fire_due_timers" -> runtime.fireDueTimers();
       case "crash_at" -> after(() -> runtime.crashAt(Json.write(first)));
       case "restart" -> after(runtime::restart);
-      case "close" -> after(runtime::close);
+      case "close" -> after(this::close);
       default -> throw new IllegalArgumentException("unknown operation " + operation);
     };
+  }
+
+  private void close() {
+    feeder.shutdown();
+    runtime.close();
   }
 
   private static CompletableFuture<String> after(Runnable action) {

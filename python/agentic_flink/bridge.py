@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 # Java runs one batch while Python reads the results of another.
 _BATCH = 256
-_BATCHES_IN_FLIGHT = 64
+_AHEAD = 64 * _BATCH
 # How long a program that is ending waits for its turns in flight. The log has what it needs without them.
 _GRACE_S = 3
 _VARIABLE = re.compile(rb'(?:\$\{|"env:)(\w+)')
@@ -104,6 +104,8 @@ class JvmRuntime(BaseRuntime):
     def _submit_many(self, turns: Iterator[Any]) -> list[Result]:
         link, results = self._ready(), list[Result]()
         window: deque[tuple[int, tuple[wire.Faults, ...]]] = deque()
+        ahead = min(_AHEAD, self.options.max_queued)
+        size = min(_BATCH, ahead)
 
         def collect() -> None:
             ticket, faults = window.popleft()
@@ -117,10 +119,12 @@ class JvmRuntime(BaseRuntime):
 
         with ExitStack() as cleanups:
             cleanups.callback(lambda: link.abandon(*(ticket for ticket, _ in window)))
-            while batch := list(map(encode, islice(turns, _BATCH))):
+            begin = cleanups.enter_context(link.series())
+            while batch := list(map(encode, islice(turns, size))):
                 lines, faults = zip(*batch, strict=True)
-                window.append((self._ready().begin("submit_many", b"\n".join(lines)), faults))
-                if len(window) >= _BATCHES_IN_FLIGHT or link.is_done(window[0][0]):
+                self._ready()
+                window.append((begin(b"\n".join(lines)), faults))
+                if len(window) * size >= ahead or link.is_done(window[0][0]):
                     collect()
             while window:
                 collect()

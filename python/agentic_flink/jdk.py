@@ -57,6 +57,8 @@ class Jdk:
                 flags += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=128m"]
             # With fewer than two workers in that pool, Java starts a thread for every HTTP response.
             flags.append("-Djava.util.concurrent.ForkJoinPool.common.parallelism=2")
+        # Below the 5 s after which common servers drop an idle connection, lest a call enter a closing one.
+        flags.append("-Djdk.httpclient.keepalive.timeout=4")
         # JPype asks for a full collection whenever Python's heap has grown, as it does with every big batch.
         flags.append("-XX:+DisableExplicitGC")
         if self.version >= 22:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import os
 import shlex
+import sys
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -114,6 +115,7 @@ def shutdown_jvm() -> None:
     _prepare_to_leave()
     _shut_down = True
     jpype.shutdownJVM()
+    jpype.config.onexit = False  # Or JPype tries again at exit, and prints a warning.
 
 
 class _Attachment:
@@ -226,7 +228,8 @@ def _prepare_to_leave() -> None:
 
     if _started is None or _started.pid != os.getpid() or not is_started():
         return
-    if any("flink-dist" in os.path.basename(jar) for jar in _started.class_path):
+    has_flink = any("flink-dist" in os.path.basename(jar) for jar in _started.class_path)
+    if has_flink and "agentic_flink.jobs" in sys.modules:  # Otherwise its classes need not even load.
         jpype.JClass("org.jagentic.flink.embedded.LocalCluster").retire()
     threads = jpype.JClass("java.lang.Thread")
     others = (thread for thread in threads.getAllStackTraces().keySet() if thread != threads.currentThread())

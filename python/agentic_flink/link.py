@@ -6,8 +6,9 @@ import itertools
 import logging
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from agentic.engine.values import loads
@@ -73,6 +74,21 @@ class Link:
         ticket = next(self._tickets)
         self.invoke("begin", ticket, operation, body)
         return ticket
+
+    @contextmanager
+    def series(self) -> Iterator[Callable[[bytes], int]]:
+        """Gives a `begin` for batches of turns. Those that have not begun when it ends never do."""
+        series = next(self._tickets)
+
+        def begin(lines: bytes) -> int:
+            ticket = next(self._tickets)
+            self.invoke("beginBatch", ticket, series, lines)
+            return ticket
+
+        try:
+            yield begin
+        finally:
+            self.invoke("endSeries", series)
 
     def is_done(self, ticket: int) -> bool:
         return bool(self.invoke("isDone", ticket))

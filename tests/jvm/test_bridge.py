@@ -155,6 +155,21 @@ def test_a_function_in_flight_is_answered_while_the_runtime_waits_for_it(deploy,
         assert result.result()["status"] == "completed"
 
 
+def test_turns_of_an_interrupted_submit_many_that_have_not_begun_never_do(deploy):
+    entered, interrupted = threading.Event(), threading.Event()
+
+    def turns():
+        yield from (turn(f"t{number}") for number in range(600))
+        assert entered.wait(60)
+        raise KeyboardInterrupt
+
+    runtime = deploy(calling(lambda user: entered.set() or interrupted.wait(60)))
+    with pytest.raises(KeyboardInterrupt):
+        runtime.submit_many(turns())
+    interrupted.set()
+    assert runtime.submit(turn("later"))["state"]["turn_count"] == 2
+
+
 def test_closing_ends_the_runtimes_threads_and_not_the_jvm(deploy, tmp_path):
     def java_threads():
         return set(jclass("java.lang.Thread").getAllStackTraces().keySet())

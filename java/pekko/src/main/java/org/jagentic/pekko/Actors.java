@@ -32,7 +32,7 @@ public final class Actors implements Dispatcher {
   private static final BootstrapSetup SETUP =
       BootstrapSetup.create(config()).withClassloader(new WithoutResources());
 
-  private final ActorSystem<Directory.Message> system =
+  final ActorSystem<Directory.Message> system =
       ActorSystem.create(Directory.create(), "agentic", SETUP);
 
   /** A runtime that starts a new actor system at each {@code deploy} and {@code restart}. */

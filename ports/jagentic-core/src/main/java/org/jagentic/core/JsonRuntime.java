@@ -4,6 +4,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 
 import java.util.concurrent.CompletableFuture;
 import org.jagentic.core.runtime.Listener;
+import org.jagentic.core.runtime.Series;
 import org.jagentic.core.tools.ToolProvider;
 
 /**
@@ -24,6 +25,14 @@ public interface JsonRuntime extends AutoCloseable {
 
   default CompletableFuture<String> submit(String turn) {
     return submit(turn, Listener.NONE);
+  }
+
+  /**
+   * As {@link #submit}, for one of many. A runtime that can should ask the series only when the
+   * turn is due.
+   */
+  default CompletableFuture<String> submit(String turn, Series series) {
+    return series.begin(() -> submit(turn));
   }
 
   /** The conversation's whole log. */

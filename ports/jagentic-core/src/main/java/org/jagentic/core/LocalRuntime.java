@@ -23,6 +23,7 @@ import org.jagentic.core.runtime.Environment;
 import org.jagentic.core.runtime.Gate;
 import org.jagentic.core.runtime.Lanes;
 import org.jagentic.core.runtime.Listener;
+import org.jagentic.core.runtime.Series;
 import org.jagentic.core.runtime.WakeTimers;
 import org.jagentic.core.runtime.World;
 import org.jagentic.core.stores.CrashingStore;
@@ -137,7 +138,16 @@ public final class LocalRuntime implements JsonRuntime {
   }
 
   @Override
-  public CompletableFuture<String> submit(String text, Listener listener) {
+  public CompletableFuture<String> submit(String turn, Listener listener) {
+    return submit(turn, listener, new Series());
+  }
+
+  @Override
+  public CompletableFuture<String> submit(String turn, Series series) {
+    return submit(turn, Listener.NONE, series);
+  }
+
+  private CompletableFuture<String> submit(String text, Listener listener, Series series) {
     Object turn = Json.parse(text);
     String id = turn instanceof Map ? Block.of(turn).string("conversation_id", "") : "";
     Map<String, Object> crash = crashPoint.get() == null ? null : crashPoint.getAndSet(null);
@@ -145,15 +155,16 @@ public final class LocalRuntime implements JsonRuntime {
             id,
             (now, executor) -> {
               Store seen = crash == null ? store : new CrashingStore(store, crash);
-              return now.driver().deliver(turn, seen, executor, listener);
+              return series.begin(() -> now.driver().deliver(turn, seen, executor, listener));
             })
-        .thenApply(
-            outcome -> {
-              if (outcome.wakeAtMs() != null) {
-                wakes.expect(outcome.wakeAtMs());
-              }
-              return Json.write(outcome.result());
-            });
+        .thenApply(outcome -> outcome == null ? null : answer(outcome));
+  }
+
+  private String answer(Driver.Outcome outcome) {
+    if (outcome.wakeAtMs() != null) {
+      wakes.expect(outcome.wakeAtMs());
+    }
+    return Json.write(outcome.result());
   }
 
   @Override

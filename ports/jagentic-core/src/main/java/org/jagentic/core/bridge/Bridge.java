@@ -7,6 +7,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.StringJoiner;
 import java.util.concurrent.CompletableFuture;
@@ -16,11 +17,13 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Supplier;
 import org.jagentic.core.AgenticException;
 import org.jagentic.core.JsonRuntime;
 import org.jagentic.core.json.Json;
 import org.jagentic.core.runtime.Listener;
 import org.jagentic.core.runtime.Secrets;
+import org.jagentic.core.runtime.Series;
 import org.jagentic.core.runtime.Threads;
 
 /**
@@ -39,6 +42,7 @@ public final class Bridge {
   private final Outbox outbox = new Outbox();
   private final PythonFunctions functions = new PythonFunctions(outbox);
   private final Map<Long, CompletableFuture<String>> open = new ConcurrentHashMap<>();
+  private final Map<Long, Series> series = new ConcurrentHashMap<>();
 
   /** Starts operations in the order they were asked for, and bears the runtime's back pressure. */
   private final ExecutorService feeder = Threads.pool("bridge", 1);
@@ -67,6 +71,17 @@ public final class Bridge {
   /** Starts an operation whose answer {@link #awaitAnswer} will fetch. */
   public void begin(long ticket, String operation, byte[] body) {
     open.put(ticket, feed(ticket, operation, body));
+  }
+
+  /** As {@link #begin}, for one batch of a series: one turn a line in, an array of results out. */
+  public void beginBatch(long ticket, long seriesId, byte[] lines) {
+    Series turns = series.computeIfAbsent(seriesId, first -> new Series());
+    open.put(ticket, feed(() -> submitLines(new String(lines, UTF_8), turns)));
+  }
+
+  /** Whichever turns of the series have not begun never will. */
+  public void endSeries(long seriesId) {
+    Optional.ofNullable(series.remove(seriesId)).ifPresent(Series::stop);
   }
 
   public boolean isDone(long ticket) {
@@ -146,6 +161,10 @@ public final class Bridge {
   }
 
   private CompletableFuture<String> feed(long ticket, String operation, byte[] body) {
+    return feed(() -> start(ticket, operation, body));
+  }
+
+  private CompletableFuture<String> feed(Supplier<CompletableFuture<String>> operation) {
     backlog.incrementAndGet();
     if (feeder.isShutdown()) {
       return failedFuture(AgenticException.state("the runtime is closed"));
@@ -153,7 +172,7 @@ public final class Bridge {
     return CompletableFuture.supplyAsync(
             () -> {
               try {
-                return start(ticket, operation, body);
+                return operation.get();
               } finally {
                 backlog.decrementAndGet();
               }
@@ -166,7 +185,6 @@ public final class Bridge {
     String json = new String(body, UTF_8);
     return switch (operation) {
       case "submit" -> runtime.submit(json);
-      case "submit_many" -> submitLines(json);
       case "stream" -> runtime.submit(json, streaming(ticket));
       case "deploy" -> deploy(json);
       default -> manage(operation, Json.asList(Json.parse(json)));
@@ -208,17 +226,17 @@ public final class Bridge {
     return CompletableFuture.completedFuture(null);
   }
 
-  /** One turn a line in, an array of results out. It fails only once every turn has settled. */
-  private CompletableFuture<String> submitLines(String lines) {
+  /** It fails only once every turn has settled. */
+  private CompletableFuture<String> submitLines(String lines, Series turns) {
     List<CompletableFuture<String>> results = new ArrayList<>();
     for (String turn : lines.split("\n")) {
-      results.add(runtime.submit(turn));
+      results.add(runtime.submit(turn, turns));
     }
     return CompletableFuture.allOf(results.toArray(CompletableFuture<?>[]::new))
         .thenApply(
             settled -> {
               StringJoiner array = new StringJoiner(",", "[", "]");
-              results.forEach(result -> array.add(result.join()));
+              results.forEach(result -> array.add(turns.require(result.join())));
               return array.toString();
             });
   }

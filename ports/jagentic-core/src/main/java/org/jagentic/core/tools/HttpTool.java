@@ -118,10 +118,13 @@ public final class HttpTool implements Tool {
     if (CONTROL.matcher(value).find()) {
       throw new ToolFailure(subject + " holds a control character", false);
     }
+    if (value.chars().anyMatch(unit -> unit > '~')) { // Java 17 would send question marks.
+      throw new ToolFailure(subject + " is not ASCII", false);
+    }
     try {
       builder.setHeader(name, value);
     } catch (IllegalArgumentException refused) { // Its message quotes the value.
-      throw new ToolFailure(subject + " is not one that the JVM's HTTP client may send", false);
+      throw new ToolFailure("the JVM's HTTP client does not send a header named " + name, false);
     }
   }
 

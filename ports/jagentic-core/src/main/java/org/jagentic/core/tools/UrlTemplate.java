@@ -71,6 +71,11 @@ final class UrlTemplate {
     } catch (URISyntaxException malformed) {
       // Its message quotes the address, which may hold a secret.
     }
+    if (origin.substring(origin.indexOf('@') + 1).contains("_")) {
+      throw new ToolFailure(
+          template + " has an underscore in its host, which the JVM cannot call; use an alias",
+          false);
+    }
     throw new ToolFailure(template + " is not an http or https URL", false);
   }
 

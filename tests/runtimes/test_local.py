@@ -34,8 +34,10 @@ def deployed(act=print, **options):
     return runtime
 def turn(text):
     return {{"conversation_id": "c1", "turn_id": text, "text": text}}
+called = threading.Event()
 def forever():
     print("called", flush=True)
+    called.set()
     threading.Event().wait()
 """
 
@@ -68,6 +70,7 @@ class TestInAProcessOfItsOwn:
             other.submit(turn("look"))
             runtime = deployed(forever)
             runtime.stream(turn("act"))
+            called.wait()
             sys.exit(7)
         """
         assert ending(program(body)) == ("called\n", "", 7)

@@ -77,7 +77,10 @@ def _load(name: str) -> Any:
 def _open_retriever(document: Document, environment: Environment) -> Retriever:
     from agentic.retrieval import Retriever
 
+    async def close() -> None:
+        retriever.close()
+
     retriever = Retriever(document)
-    environment.defer(lambda: environment.blocking(retriever.close))
+    environment.defer(close)
     environment.warnings += retriever.prepare()
     return retriever

@@ -95,6 +95,7 @@ class Environment:
 
     def defer(self, cleanup: Callable[[], Coroutine[Any, Any, object]]) -> None:
         """Run `cleanup()` on the loop when the workflow is retired, last one first."""
+        self._started()  # Python 3.12 starts no thread once the interpreter is exiting.
         self._cleanups.append(cleanup)
 
     def close(self) -> None:

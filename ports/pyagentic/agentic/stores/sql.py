@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 from agentic.engine.conversation import Conversation
 from agentic.engine.log import Commit, Loaded, Segment
@@ -81,12 +82,11 @@ class SqlStore(Store):
 
     def _segment(self, conversation_id: str, row: Row) -> Segment:
         turn, long_id, sequence, timestamp, events = row
-        try:
-            return Segment.decode(id_of(turn, long_id), sequence, timestamp, events)
-        except (TypeError, ValueError):
-            raise self._database.damaged(
-                f"event {sequence} of the conversation {conversation_id!r} cannot be read"
-            ) from None
+        with suppress(TypeError, ValueError):
+            segment = Segment.decode(id_of(turn, long_id), sequence, timestamp, events)
+            if {(type(each["type"]), type(each["payload"])) for each in segment.events} == {(str, dict)}:
+                return segment
+        raise self._database.damaged(f"event {sequence} of the conversation {conversation_id!r} is not valid")
 
     def conversations(self, limit: int, after: str | None) -> list[str]:
         return self._ids(tables.CONVERSATIONS, key_of(after or ""), min(limit, _END))

@@ -115,7 +115,7 @@ def test_an_approval_does_not_cover_the_arguments_of_a_changed_workflow(deploy, 
 
 
 def test_deploy_warns_of_each_turn_whose_path_is_gone_and_only_then(deploy, tmp_path):
-    with deploy(GATED, store_dir=tmp_path) as old:
+    with deploy(GATED, store_dir=tmp_path, clock=ManualClock()) as old:
         old.submit_many([turn("t1", conversation_id=id_) for id_ in "ab"])
     with pytest.warns(DeployWarning) as caught:
         deploy({"agent": {"paths": {"other": {}}}}, store_dir=tmp_path).close()

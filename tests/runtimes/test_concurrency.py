@@ -10,7 +10,9 @@ import pytest
 from agentic.conformance.http_stub import Response
 from agentic.errors import RuntimeStateError
 from tests.runtimes.workflows import PLAIN, http_tool, retrying, scripted, triggered
-from tests.support.runtimes import ENGINES, on, turn, types
+from tests.support.runtimes import ALL, ENGINES, on, turn, types
+
+pytestmark = on(*ALL)
 
 
 def received(runtime, conversation_id="c1"):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import socket
 import time
+from contextlib import suppress
 
 import pytest
 
 from tests.connectors.workflows import RETRY, assistant, payloads
 from tests.support.model_server import PROVIDERS, Call, Hang, ModelServer, Raw, Refuse, Say, closed_port_url
-from tests.support.model_wires import WIRES
+from tests.support.model_wires import WIRES, sse
 from tests.support.runtimes import ENGINES, on, turn
 
 pytestmark = on(*ENGINES)
@@ -182,3 +184,29 @@ def test_when_every_model_fails_the_turn_says_how_each_did(deploy, model):
     assert error["class"] == "transient"
     assert "HTTP 503: first" in error["message"]
     assert "does not know the model other" in error["message"]
+
+
+@each_provider
+def test_an_error_in_mid_stream_fails_the_turn_with_the_servers_words(deploy, model, provider):
+    wire = WIRES[provider]
+    error = json.dumps(wire.error("out of memory", "overloaded_error"))
+    ending = error if provider == "ollama" else sse(error, "error")
+    model.script(Raw(next(wire.stream(Say("Pay "))) + ending, content_type=wire.stream_type))
+    assert (
+        "out of memory"
+        in list(deploy(assistant(model.llm(provider))).stream(turn("t1")))[-1]["error"]["message"]
+    )
+
+
+@each_provider
+def test_a_call_that_times_out_lets_go_of_its_connection(deploy, model, provider):
+    """Otherwise the server would go on writing, and billing for, a reply that nobody reads."""
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}"
+        items = deploy(assistant(model.llm(provider, base_url=url, timeout_ms=1000))).stream(turn("t1"))
+        server.settimeout(60)
+        with server.accept()[0] as connection, suppress(ConnectionResetError):
+            connection.settimeout(60)
+            while connection.recv(65536):
+                pass
+        assert list(items)[-1]["error"]["class"] == "transient"

@@ -7,11 +7,13 @@ import json
 import pytest
 
 from agentic.conformance.http_stub import Response
+from agentic.serve.settings import Settings
 from tests.connectors import a2a_server
 from tests.connectors.asgi import Served
 from tests.connectors.workflows import assistant, calling, outcomes, payloads, triggered
+from tests.serve.harness import in_thread
 from tests.support.model_server import Call, Say, closed_port_url
-from tests.support.runtimes import DEFAULT, ENGINES, on, turn
+from tests.support.runtimes import DEFAULT, ENGINES, on, start, turn, types
 
 pytestmark = on(*ENGINES)
 
@@ -148,14 +150,16 @@ def test_an_agent_tool_follows_no_redirect(deploy, http):
     assert len(http.requests) == 1
 
 
-def test_an_agent_tool_gets_the_reply_of_another_runtimes_turn(deploy, http):
-    other = deploy(triggered(guardrails=[{"kind": "regex", "deny": ["rude"], "reason": "manners"}]))
-    http.routes["v1"] = lambda request: Response(
-        other.submit({"conversation_id": request.path.split("/")[3], **request.json})
-    )
-    tool = {"id": "other", "kind": "agent", "url": http.url + "/v1/conversations/{conversation_id}/turns"}
-    runtime = deploy(triggered("other", tools=[tool]))
+def test_one_agent_calls_another_that_is_served(deploy):
+    other = triggered(guardrails=[{"kind": "regex", "deny": ["rude"], "reason": "manners"}])
+    with start("local", other) as served, in_thread(served, Settings(port=0)) as api:
+        tool = {"id": "rest", "kind": "agent", "url": api.url + "/v1/conversations/{conversation_id}/turns"}
+        runtime = deploy(triggered("rest", "a2a", tools=[tool], a2a=[{"name": "a2a", "url": api.url}]))
 
-    assert outcomes(runtime, "t1", "other") == ['[main] I can help with main questions. You said: "other"']
-    assert outcomes(runtime, "t2", "rude other") == [("error", "the agent's turn failed: manners")]
-    assert other.conversations() == ["c1"]
+        for way in ("rest", "a2a"):
+            assert outcomes(runtime, way, way) == [
+                f'[main] I can help with main questions. You said: "{way}"'
+            ]
+            ((_, error),) = outcomes(runtime, f"rude {way}", f"rude {way}")
+            assert "manners" in error
+        assert [types(served.events(id_)).count("turn_received") for id_ in served.conversations()] == [2, 2]

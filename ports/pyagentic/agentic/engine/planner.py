@@ -187,8 +187,8 @@ def _fallback(llm: JsonObject, block: JsonObject) -> JsonObject:
     """A fallback inherits the main settings, but the address, key and seed only on the same server."""
     server = ("provider", "base_url")
     same_server = all(block.get(key, llm.get(key)) == llm.get(key) for key in server)
-    private = ("fallbacks",) if same_server else ("fallbacks", "base_url", "api_key", "auth", "script", "seed")
-    return {key: value for key, value in llm.items() if key not in private} | block
+    private = () if same_server else ("base_url", "api_key", "auth", "script", "seed")
+    return {key: value for key, value in llm.items() if key not in ("fallbacks", *private)} | block
 
 
 def _model(block: JsonObject) -> Model:

@@ -6,8 +6,8 @@ from agentic.engine.values import Json, render
 from agentic.tools import ToolFailure
 
 METHOD_NOT_FOUND = -32601
-# The request could not be parsed, was invalid, named no method, or had bad parameters.
-_NOT_RUN = (-32700, -32600, METHOD_NOT_FOUND, -32602)
+# The request was invalid, named no method, or had bad parameters.
+_NOT_RUN = (-32600, METHOD_NOT_FOUND, -32602)
 
 
 def failure(who: str, code: Json, message: Json) -> ToolFailure:

@@ -27,15 +27,11 @@ def open_server(settings: JsonObject, environment: Environment) -> list[tuple[Js
     """Connect to an entry of `mcp` and list its tools."""
     server, client = settings["name"], _client(settings, environment)
     try:
-        listed = environment.run(_list_tools(client))
+        listed = environment.run(_list_tools(client, server))
     except ToolFailure as failure:
         raise ValidationError(f"mcp[{server}]: {failure}") from None
     shared = {key: settings[key] for key in ("effect", "timeout_ms") if key in settings}
-    plain = {f"{server}_{tool['name']}" for tool in listed}
-    return [
-        (_entry(server, tool, plain) | shared, _tool(client, tool["name"]))
-        for tool in {tool["name"]: tool for tool in listed}.values()
-    ]
+    return [(_entry(server, tool, listed) | shared, _tool(client, tool["name"])) for tool in listed.values()]
 
 
 def open_tool(settings: JsonObject, environment: Environment) -> Tool:
@@ -54,15 +50,19 @@ def _client(settings: JsonObject, environment: Environment) -> McpClient:
     return client
 
 
-async def _list_tools(client: McpClient) -> list[JsonObject]:
-    tools: list[JsonObject] = []
+async def _list_tools(client: McpClient, server: str) -> dict[str, JsonObject]:
+    """The server's tools by `SERVER_TOOL`."""
+    tools: dict[str, JsonObject] = {}
+
+    def read(page: JsonObject) -> Json:
+        tools.update((f"{server}_" + tool["name"], tool) for tool in page["tools"])
+        return page.get("nextCursor")
+
     params: JsonObject = {}
     for _ in range(_MAX_PAGES):
-        page = await client.request_at_start("tools/list", params)
-        tools += page["tools"]
-        if not page.get("nextCursor"):
+        if not (cursor := await client.request_at_start("tools/list", params, read)):
             return tools
-        params = {"cursor": page["nextCursor"]}
+        params = {"cursor": cursor}
     raise ToolFailure(f"the server's list of tools has more than {_MAX_PAGES} pages")
 
 
@@ -78,9 +78,7 @@ def _entry(server: str, tool: JsonObject, plain: Collection[str]) -> JsonObject:
 
 
 def _tool(client: McpClient, name: str) -> Tool:
-    async def call(request: CallTool) -> Json:
-        params = {"name": name, "arguments": request.args, "_meta": _meta(request)}
-        result = await client.request("tools/call", params)
+    def read(result: JsonObject) -> Json:
         if result.get("isError"):
             raise ToolFailure(client.quote(_text(result)) or "the tool failed and gave no reason")
         value = result.get("structuredContent")
@@ -88,6 +86,10 @@ def _tool(client: McpClient, name: str) -> Tool:
             return _text(result) if result.get("content") else None
         # Servers wrap a value that is not an object.
         return value["result"] if isinstance(value, dict) and value.keys() == {"result"} else value
+
+    async def call(request: CallTool) -> Json:
+        params = {"name": name, "arguments": request.args, "_meta": _meta(request)}
+        return await client.request("tools/call", params, read)
 
     return call
 

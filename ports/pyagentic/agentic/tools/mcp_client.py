@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable
-from typing import TYPE_CHECKING, Any
+from collections.abc import AsyncIterable, Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio
 import pydantic
@@ -16,10 +16,12 @@ from agentic import secrets
 from agentic.engine.values import JsonObject
 from agentic.errors import ValidationError
 from agentic.tools import ToolFailure, jsonrpc
-from agentic.tools.mcp_transports import OWN_ERROR, SESSION_ENDED, Route, route_of
+from agentic.tools.mcp_transports import NOT_MCP, OWN_ERROR, SESSION_ENDED, Route, route_of
 
 if TYPE_CHECKING:
     from agentic.runtime.environment import Environment
+
+T = TypeVar("T")
 
 # Without a handler, Python would print the package's traceback for each line of a server's banner.
 for _name in ("mcp.client", "client"):
@@ -37,17 +39,21 @@ class McpClient:
         self._link: _Link | None = None
         self._links: set[_Link] = set()
 
-    async def request(self, method: str, params: JsonObject) -> JsonObject:
-        """The request's result. It is sent a second time only if the server had forgotten the session."""
+    async def request(self, method: str, params: JsonObject, read: Callable[[JsonObject], T]) -> T:
+        """What `read` makes of the result. A request is sent again only if its session was forgotten."""
         try:
-            return await self._request(method, params)
+            result = await self._request(method, params)
         except _SessionEnded:
-            return await self._request(method, params)
+            result = await self._request(method, params)
+        try:
+            return read(result)
+        except (TypeError, LookupError, AttributeError):
+            raise ToolFailure(NOT_MCP, True) from None
 
-    async def request_at_start(self, method: str, params: JsonObject) -> JsonObject:
+    async def request_at_start(self, method: str, params: JsonObject, read: Callable[[JsonObject], T]) -> T:
         """`request` with a limit of its own, for deploy."""
         try:
-            return await asyncio.wait_for(self.request(method, params), self._start_ms / 1000)
+            return await asyncio.wait_for(self.request(method, params, read), self._start_ms / 1000)
         except asyncio.TimeoutError:
             raise ToolFailure(f"the server did not answer within {self._start_ms} ms") from None
 
@@ -86,9 +92,11 @@ class McpClient:
         if isinstance(error, ToolFailure | ValidationError):
             return ToolFailure(str(error))
         if isinstance(error, pydantic.ValidationError):
-            return ToolFailure("the server's answer is not in the MCP format", True)
+            return ToolFailure(NOT_MCP, True)
         if not isinstance(error, MCPError) or error.code == types.CONNECTION_CLOSED:
             return ToolFailure("the connection to the server was lost", True)
+        if error.code == types.PARSE_ERROR:  # the package's code for an answer that it cannot read
+            return ToolFailure(NOT_MCP, True)
         if error.code == SESSION_ENDED:
             return _SessionEnded(error.message)
         if error.code == OWN_ERROR:

@@ -15,7 +15,7 @@ from mcp.client.stdio import StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from agentic import secrets
-from agentic.engine.values import JsonObject, loads
+from agentic.engine.values import Json, JsonObject, loads
 from agentic.errors import ValidationError
 from agentic.runtime.httpx_transport import Transport
 from agentic.runtime.outbound import Broken, TooLarge, Unreachable, origin
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 # a failure is handed to it as a JSON-RPC error with one of these codes; `data` says whether it is uncertain.
 OWN_ERROR = -2_000_001
 SESSION_ENDED = -2_000_002
+NOT_MCP = "the server's answer is not in the MCP format"
 
 # A result may come twice, as text and as structured content, and escaped.
 _RESULT_OVERHEAD = 4
@@ -93,14 +94,21 @@ class Http(Transport):
             if not response.is_success:
                 await response.aclose()
                 return _refusal(request, response.status_code)
-            if "json" in response.headers.get("content-type", ""):
+            kind = response.headers.get("content-type", "")
+            if not kind.startswith("text/event-stream"):
                 await response.aread()  # here, where a failure costs only this request
-            return response
+            usable = response.status_code != 202 and kind.startswith(
+                ("application/json", "text/event-stream")
+            )
+            return response if usable or _id(request) is None else _error(request, NOT_MCP, uncertain=True)
         except ValidationError as error:
             return _error(request, str(error))
         except Unreachable:
             return _error(request, f"could not connect to {origin(self._url)}")
-        except (Broken, TooLarge):
+        except TooLarge:
+            limit = self._environment.options.max_result_bytes
+            return _error(request, f"the result is larger than the limit of {limit} bytes", uncertain=True)
+        except Broken:
             return _error(request, "the connection to the server was lost", uncertain=True)
 
     def _own_headers(self) -> dict[str, str]:
@@ -135,6 +143,9 @@ def _refusal(request: httpx2.Request, status: int) -> httpx2.Response:
 def _error(
     request: httpx2.Request, message: str, uncertain: bool = False, code: int = OWN_ERROR
 ) -> httpx2.Response:
-    id_ = loads(request.content).get("id") if request.method == "POST" else None
     error = {"code": code, "message": message, "data": uncertain}
-    return httpx2.Response(400, json={"jsonrpc": "2.0", "id": id_, "error": error})
+    return httpx2.Response(400, json={"jsonrpc": "2.0", "id": _id(request), "error": error})
+
+
+def _id(request: httpx2.Request) -> Json:
+    return loads(request.content).get("id") if request.method == "POST" else None

@@ -18,10 +18,10 @@ import org.jagentic.core.runtime.Secrets;
 import org.jagentic.core.tools.ToolFailure;
 
 /** Streamable HTTP, by the SDK's transport. */
-record HttpRoute(Block settings, int maxBytes) implements Route {
+record HttpRoute(Block settings, int maxBytes, long maxResultBytes) implements Route {
   private static final Pattern HEADER_VALUE = Pattern.compile("[\\t -~]*");
 
-  /** The SDK reports most statuses only in its message. */
+  /** The SDK tells most failures apart only by their messages. */
   private static final Pattern STATUS = Pattern.compile("(?i)[a-z .]*status code: ?([0-9]{3})");
 
   @Override
@@ -32,7 +32,7 @@ record HttpRoute(Block settings, int maxBytes) implements Route {
         .jsonMapper(McpClient.MAPPER)
         .maxResponseSize(maxBytes)
         .addHttpRequestCustomizer(
-            (request, method, itsGuess, body, context) -> addHeaders(request.uri(address)))
+            (request, method, itsGuess, body, context) -> prepare(request.uri(address), method))
         .build();
   }
 
@@ -58,7 +58,15 @@ record HttpRoute(Block settings, int maxBytes) implements Route {
     if (failure instanceof McpHttpClientTransportAuthorizationException refusal) {
       return refusal(refusal.getResponseInfo().statusCode(), "; check auth.bearer");
     }
-    Matcher match = STATUS.matcher(String.valueOf(failure.getMessage()));
+    String message = String.valueOf(failure.getMessage());
+    if (message.startsWith("Unknown media type")) {
+      return Route.notMcp();
+    }
+    if (message.startsWith("Inbound") && message.contains("exceeds the maximum")) {
+      return new ToolFailure(
+          "the result is larger than the limit of " + maxResultBytes + " bytes", true);
+    }
+    Matcher match = STATUS.matcher(message);
     if (!match.lookingAt()) {
       return Route.super.failure(failure);
     }
@@ -74,7 +82,11 @@ record HttpRoute(Block settings, int maxBytes) implements Route {
     }
   }
 
-  private void addHeaders(HttpRequest.Builder request) {
+  private void prepare(HttpRequest.Builder request, String method) {
+    if (method.equals("GET") && request.build().headers().firstValue("Last-Event-ID").isEmpty()) {
+      // The SDK would take a 404 for this as the end of the session.
+      throw new UnsupportedOperationException("no use is made of what a server says unasked");
+    }
     Block headers = settings.block("headers");
     for (String name : headers.map().keySet()) {
       set(request, name, Secrets.expand(headers.string(name)));

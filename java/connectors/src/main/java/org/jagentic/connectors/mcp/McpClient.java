@@ -4,6 +4,7 @@ import static io.modelcontextprotocol.client.McpAsyncClient.NEGOTIATED_PROTOCOL_
 import static java.util.concurrent.CompletableFuture.failedFuture;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import com.fasterxml.jackson.core.JacksonException;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.modelcontextprotocol.json.McpJsonMapper;
 import io.modelcontextprotocol.json.TypeRef;
@@ -11,6 +12,7 @@ import io.modelcontextprotocol.json.jackson2.JacksonMcpJsonMapper;
 import io.modelcontextprotocol.spec.McpClientSession;
 import io.modelcontextprotocol.spec.McpClientTransport;
 import io.modelcontextprotocol.spec.McpError;
+import io.modelcontextprotocol.spec.McpTransportException;
 import io.modelcontextprotocol.spec.McpTransportSessionNotFoundException;
 import java.time.Duration;
 import java.util.Map;
@@ -63,7 +65,7 @@ final class McpClient {
     int maxBytes = (int) limit * RESULT_OVERHEAD;
     route =
         settings.has("url")
-            ? new HttpRoute(settings, maxBytes)
+            ? new HttpRoute(settings, maxBytes, limit)
             : new StdioRoute(settings, maxBytes);
     startMs = Math.max(START_MS, settings.whole("timeout_ms", 0));
   }
@@ -84,10 +86,9 @@ final class McpClient {
   }
 
   /** {@link #request} with a limit of its own, for deploy. It blocks. */
-  Block requestAtStart(String method, Map<String, Object> params) {
+  Object requestAtStart(String method, Map<String, Object> params, Function<Block, Object> read) {
     try {
-      return (Block)
-          request(method, params, result -> result).orTimeout(startMs, MILLISECONDS).join();
+      return request(method, params, read).orTimeout(startMs, MILLISECONDS).join();
     } catch (CompletionException wrapped) {
       throw failure(wrapped.getCause());
     }
@@ -151,9 +152,11 @@ final class McpClient {
     if (isForgotten(failure)) {
       return new ToolFailure("the server ended the session", false);
     }
-    return Loose.isMisshapen(failure)
-        ? new ToolFailure("the server's answer is not in the MCP format", true)
-        : route.failure(failure);
+    if (failure instanceof McpTransportException
+        && failure.getCause() instanceof JacksonException) {
+      return Route.notMcp();
+    }
+    return Loose.isMisshapen(failure) ? Route.notMcp() : route.failure(failure);
   }
 
   /** The server does not know the session, so it has not run the request. */
@@ -174,6 +177,7 @@ final class McpClient {
     Link() {
       CompletableFuture<Void> exited = new CompletableFuture<>();
       transport = route.open(() -> exited.complete(null));
+      transport.setExceptionHandler(failure -> ended |= isForgotten(failure));
       McpClientSession.RequestHandler<?> pong = params -> Mono.just(Map.of());
       session =
           new McpClientSession(
@@ -186,7 +190,6 @@ final class McpClient {
     CompletableFuture<Block> request(String method, Map<String, Object> params) {
       return session
           .sendRequest(method, params, OBJECT)
-          .doOnError(McpClient::isForgotten, forgotten -> ended = true)
           // Jackson's numbers become ours.
           .map(result -> Block.of(Json.parse(JACKSON.valueToTree(result).toString())))
           .contextWrite(context -> context.put(NEGOTIATED_PROTOCOL_VERSION, version.join()))

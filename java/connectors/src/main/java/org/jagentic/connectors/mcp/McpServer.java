@@ -1,5 +1,6 @@
 package org.jagentic.connectors.mcp;
 
+import static java.util.Objects.requireNonNull;
 import static java.util.stream.Collectors.joining;
 import static org.jagentic.connectors.Loose.either;
 import static org.jagentic.connectors.Loose.present;
@@ -68,19 +69,25 @@ public final class McpServer implements ToolServer {
     Map<String, Block> tools = new LinkedHashMap<>();
     Map<String, Object> params = Map.of();
     for (int pages = 0; pages < MAX_PAGES; pages++) {
-      Block page = client.requestAtStart("tools/list", params);
-      page.blocks("tools").forEach(tool -> tools.put(plainName(tool), tool));
-      if (!present(page.get("nextCursor"))) {
+      Object cursor = client.requestAtStart("tools/list", params, page -> read(page, tools));
+      if (!present(cursor)) {
         return tools;
       }
-      params = Map.of("cursor", page.get("nextCursor"));
+      params = Map.of("cursor", cursor);
     }
     throw new ToolFailure(
         "the server's list of tools has more than " + MAX_PAGES + " pages", false);
   }
 
+  /** Adds a page's tools, and returns the cursor of the next. */
+  private Object read(Block page, Map<String, Block> tools) {
+    requireNonNull(page.get("tools"));
+    page.blocks("tools").forEach(tool -> tools.put(plainName(tool), tool));
+    return page.get("nextCursor");
+  }
+
   private String plainName(Block tool) {
-    return settings.get("name") + "_" + tool.get("name");
+    return settings.get("name") + "_" + requireNonNull(tool.string("name"));
   }
 
   private Map<String, Object> entry(Block tool, Set<String> plain) {

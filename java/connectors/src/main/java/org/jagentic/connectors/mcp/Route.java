@@ -16,4 +16,8 @@ sealed interface Route permits HttpRoute, StdioRoute {
   default ToolFailure failure(Throwable failure) {
     return new ToolFailure("the connection to the server was lost", true);
   }
+
+  static ToolFailure notMcp() {
+    return new ToolFailure("the server's answer is not in the MCP format", true);
+  }
 }

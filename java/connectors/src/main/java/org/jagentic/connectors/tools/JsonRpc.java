@@ -12,8 +12,8 @@ import org.jagentic.core.tools.ToolFailure;
 public final class JsonRpc {
   static final long METHOD_NOT_FOUND = -32601;
 
-  /** The request could not be parsed, was invalid, named no method, or had bad parameters. */
-  private static final Set<Long> NOT_RUN = Set.of(-32700L, -32600L, METHOD_NOT_FOUND, -32602L);
+  /** The request was invalid, named no method, or had bad parameters. */
+  private static final Set<Long> NOT_RUN = Set.of(-32600L, METHOD_NOT_FOUND, -32602L);
 
   private JsonRpc() {}
 

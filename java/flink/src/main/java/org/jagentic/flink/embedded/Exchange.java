@@ -94,7 +94,8 @@ final class Exchange implements Post, Callers {
   @Override
   public Listener listener(long ticket) {
     Waiter waiter = waiters.get(ticket);
-    return waiter == null ? Listener.NONE : waiter.listener();
+    // A failover may ask a model again, and text that has been read cannot be taken back.
+    return waiter == null ? Listener.NONE : waiter.listener().eventsOnly();
   }
 
   @Override

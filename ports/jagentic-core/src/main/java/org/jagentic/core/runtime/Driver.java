@@ -203,7 +203,7 @@ public final class Driver {
     }
 
     private Consumer<String> onText(Request request) {
-      return listener != Listener.NONE
+      return listener.takesText()
               && request instanceof AskModel ask
               && ask.releasable()
               && ask.turnId().equals(handling.turnId())

@@ -12,4 +12,27 @@ public interface Listener {
 
   /** A piece of a model's text, when no verifier or guardrail has to see it first. */
   default void text(String piece) {}
+
+  /** Whether models should be asked to stream. */
+  default boolean takesText() {
+    return this != NONE;
+  }
+
+  /** This listener without a model's text. */
+  default Listener eventsOnly() {
+    Listener whole = this;
+    return this == NONE
+        ? NONE
+        : new Listener() {
+          @Override
+          public void event(Map<String, Object> event) {
+            whole.event(event);
+          }
+
+          @Override
+          public boolean takesText() {
+            return false;
+          }
+        };
+  }
 }

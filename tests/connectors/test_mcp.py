@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from agentic import AgentSpec
 from agentic.errors import ValidationError
 from tests.connectors import mcp_server
 from tests.connectors.asgi import Served
@@ -87,6 +88,15 @@ def test_a_host_whose_locale_is_ascii_reads_the_text_intact_and_exits(runtime_na
     )
     assert (done.returncode, done.stderr) == (0, b"")
     assert json.loads(done.stdout)["tool_calls"][0]["result"] == ORDER
+
+
+def test_a_command_line_and_the_usual_names_of_the_http_transport_are_understood():
+    servers = [
+        {"name": "a", "command": "python 'my server.py'"},
+        {"name": "b", "transport": "streamable-http", "url": closed_port_url()},
+    ]
+    line, http = AgentSpec(triggered(mcp=servers)).document["mcp"]
+    assert (line["command"], http["transport"]) == (["python", "my server.py"], "http")
 
 
 def test_a_call_carries_its_identity(deploy, shop):

@@ -113,8 +113,8 @@ def test_a_turn_that_timed_out_can_be_sent_again(deploy, model, provider):
     model.respond = lambda _: "back"
     runtime = deploy(assistant(model.llm(provider, timeout_ms=1000)))
     error = runtime.submit(turn("t1"))["error"]
-    assert error["class"] == "transient"
-    assert "timed out after 1000 ms" in error["message"]
+    message = f"the {provider} server, asked for scripted: timed out after 1000 ms"
+    assert error == {"class": "transient", "message": message}
     assert runtime.submit(turn("t1"))["reply"] == "back"
 
 

@@ -157,3 +157,8 @@ def test_a_rotated_key_is_used_by_the_next_call(deploy, model, tmp_path: Path, p
 def test_a_model_that_cannot_work_is_refused_at_deploy(deploy, model, settings, error, message):
     with pytest.raises(error, match=message):
         deploy(assistant(model.llm() | settings))
+
+
+def test_a_tool_name_that_the_server_would_refuse_is_refused_first(deploy, model):
+    with pytest.raises(ValidationError, match="up to 64 characters"):
+        deploy(assistant(model.llm(), tools=[{"id": "x" * 65}]))

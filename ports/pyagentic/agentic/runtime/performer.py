@@ -76,7 +76,10 @@ class Performer:
                 return Failed(why, uncertain=True) if isinstance(why, str) else why
             case AskModel():
                 why = await _within(request.model.timeout_ms, self._ask(request))
-                return Unavailable(why, transient=True) if isinstance(why, str) else why
+                if not isinstance(why, str):
+                    return why
+                model = request.model
+                return Unavailable(f"the {model.provider} server, asked for {model.name}: {why}", True)
             case Search() if self._deployment.retriever is not None:
                 return await self._environment.blocking(self._deployment.retriever.search, request)
             case Sleep():

@@ -49,6 +49,7 @@ TOOL_USES = (
     "policies.tool_approval.tools.*",
     "policies.limits.tool_calls_per_day.#",
 )
+_SHORT_NAMES = ("openai", "anthropic")
 _ONLY_UNIQUE = ("timers.*.id", "cep.*.name", "channels.*.id", "retrieval.kb.*.id")
 
 
@@ -80,6 +81,10 @@ def check_names(document: Document, problems: Problems) -> None:
     resolve("skill", skills, ("skills",), select(document, "agent.paths.*.skills.*"))
     resolve("guardrail", guardrails, ("guardrails",), select(document, "agent.paths.*.guardrails.*"))
     resolve("MCP server", servers, ("mcp",), select(document, "tools.*.server"))
+
+    if document.get("llm", {}).get("provider") in _SHORT_NAMES:
+        for name in (name for name in tools if len(name) > 64):
+            problems.add(tools[name], "model servers take tool names of up to 64 characters; shorten it")
 
     # A script may play a model that invents a tool, so only a near miss counts as a slip.
     for key, name in select(document, "llm.script.*.tool"):

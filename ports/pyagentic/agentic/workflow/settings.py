@@ -6,7 +6,10 @@ A setting that can never work is refused. One that an explicit choice switches o
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from agentic.workflow.names import select, select_all
@@ -114,6 +117,9 @@ _EITHER = (
 def check_settings(document: Document, problems: Problems) -> None:
     for _, server in select(document, "mcp.*"):
         server.setdefault("transport", "http" if "url" in server and "command" not in server else "stdio")
+        if server["transport"] in ("streamable-http", "streamable_http"):  # as other programs spell it
+            server["transport"] = "http"
+        _split_command(server)
     for kinds in _KINDS:
         for key, block in select(document, kinds.selector):
             _check_kind(kinds, key, block, problems)
@@ -121,6 +127,14 @@ def check_settings(document: Document, problems: Problems) -> None:
     _check_models(document, problems)
     _check_guardrails(document, problems)
     _check_contradictions(document, problems)
+
+
+def _split_command(server: Document) -> None:
+    """`command: python server.py` is a program and its arguments, unless it is the path of a program."""
+    command = server.get("command")
+    if isinstance(command, str) and " " in command and "args" not in server and not os.path.isfile(command):
+        with suppress(ValueError):  # An open quote: deploy will say that there is no such program.
+            server["command"] = shlex.split(command, posix=os.name == "posix") or command
 
 
 def _check_kind(kinds: _Kinds, key: Key, block: Document, problems: Problems) -> None:

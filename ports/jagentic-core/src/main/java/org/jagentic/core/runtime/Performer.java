@@ -128,7 +128,9 @@ final class Performer {
         Threads.cancelling(answer.thenApply(this::checked), answer),
         () -> {
           late.set(true);
-          return new Unavailable(timedOut(timeoutMs), true);
+          String who =
+              "the " + request.model().provider() + " server, asked for " + request.model().name();
+          return new Unavailable(who + ": " + timedOut(timeoutMs), true);
         });
   }
 

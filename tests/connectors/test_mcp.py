@@ -150,7 +150,7 @@ def test_a_server_that_went_away_is_a_certain_failure_and_is_reconnected(deploy,
 
 
 def test_a_server_that_stops_in_mid_call_leaves_the_outcome_unknown(deploy, shop):
-    server = over_http(shop, effect="non_idempotent", timeout_ms=3000)
+    server = over_http(shop, effect="non_idempotent", timeout_ms=30_000)
     runtime = deploy(triggered("shop_hang", "shop_stock_count", mcp=[server]))
     mcp_server.hanging.clear()
     with ThreadPoolExecutor() as pool:

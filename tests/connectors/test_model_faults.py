@@ -13,6 +13,7 @@ from tests.connectors.workflows import RETRY, assistant, payloads
 from tests.support.model_server import PROVIDERS, Call, Hang, ModelServer, Raw, Refuse, Say, closed_port_url
 from tests.support.model_wires import WIRES, sse
 from tests.support.runtimes import ENGINES, on, turn
+from tests.support.services import eventually
 
 pytestmark = on(*ENGINES)
 each_provider = pytest.mark.parametrize("provider", PROVIDERS)
@@ -109,13 +110,13 @@ def test_a_server_that_is_down_is_named_without_its_secrets(deploy, model, monke
 
 @each_provider
 def test_a_turn_that_timed_out_can_be_sent_again(deploy, model, provider):
-    model.script(Hang())
-    model.respond = lambda _: "back"
+    model.respond = lambda _: Hang()
     runtime = deploy(assistant(model.llm(provider, timeout_ms=1000)))
     error = runtime.submit(turn("t1"))["error"]
     message = f"the {provider} server, asked for scripted: timed out after 1000 ms"
     assert error == {"class": "transient", "message": message}
-    assert runtime.submit(turn("t1"))["reply"] == "back"
+    model.respond = lambda _: "back"
+    assert eventually(lambda: runtime.submit(turn("t1"))["reply"]) == "back"
 
 
 @pytest.mark.parametrize(

@@ -69,9 +69,8 @@ async def _list_tools(client: McpClient, server: str) -> dict[str, JsonObject]:
 def _entry(server: str, tool: JsonObject, plain: Collection[str]) -> JsonObject:
     wanted = f"{server}_{tool['name']}"
     id_ = _UNNAMEABLE.sub("_", wanted)
-    if len(id_) > _MAX_NAME or (
-        id_ != wanted and sum(_UNNAMEABLE.sub("_", other) == id_ for other in plain) > 1
-    ):
+    clashes = id_ != wanted and sum(_UNNAMEABLE.sub("_", other) == id_ for other in plain) > 1
+    if clashes or len(id_) > _MAX_NAME:
         id_ = f"{id_[: _MAX_NAME - 9]}_{hashlib.sha256(utf8(wanted)).hexdigest()[:8]}"
     about = {"description": tool.get("description") or "", "parameters": tool.get("inputSchema") or {}}
     return {"id": id_, "kind": "mcp", "server": server, "name": tool["name"], **about}

@@ -36,7 +36,10 @@ class Schema:
         ]
         if not faults:
             return None
-        pointer, keyword, expected = min(faults, key=lambda fault: fault[:2])
+        # Validators disagree on whether a member that has failed counts as evaluated, so those come last.
+        pointer, keyword, expected = min(
+            faults, key=lambda fault: (fault[1].startswith("unevaluated"), *fault[:2])
+        )
         return f"{pointer or 'the value'} does not satisfy {render({keyword: expected})}"
 
     def fault_in_text(self, text: str) -> str | None:

@@ -19,6 +19,13 @@ import org.jagentic.core.json.JsonException;
 
 /** JSON Schema checks, with a message that is the same on both engines. */
 public final class Schemas {
+  // Validators disagree on whether a member that has failed counts as evaluated, so those come
+  // last.
+  private static final Comparator<Fault> FIRST =
+      Comparator.comparing((Fault fault) -> fault.keyword().startsWith("unevaluated"))
+          .thenComparing(Fault::pointer, Text.ORDER)
+          .thenComparing(Fault::keyword);
+
   private Schemas() {}
 
   /**
@@ -49,10 +56,7 @@ public final class Schemas {
       if (faults.isEmpty()) {
         return null;
       }
-      Fault first =
-          Collections.min(
-              faults,
-              Comparator.comparing(Fault::pointer, Text.ORDER).thenComparing(Fault::keyword));
+      Fault first = Collections.min(faults, FIRST);
       String place = first.pointer().isEmpty() ? "the value" : first.pointer();
       return place
           + " does not satisfy "

@@ -63,7 +63,8 @@
 - tools: []
   a2a: [{id: t, transport: inproc}]
 - mcp: [{name: files, url: HTTP/status/404}]
-- embeddings: {provider: ollama, model: small, base_url: MODEL, dim: 3}
+- agent: {paths: {a: {}}}
+  embeddings: {provider: ollama, model: small, base_url: MODEL, dim: 3}
   retrieval: {kb: [{id: a, text: go}]}
 - agent: {paths: {a: {}}}
   embeddings: {provider: ollama, base_url: SILENT, timeout_ms: 1}

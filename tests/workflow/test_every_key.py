@@ -106,6 +106,7 @@ def observe(document, http, model):
         except AgenticError as error:
             seen.append(str(error))
     seen += [(sent.method, sent.headers.get("authorization")) for sent in http.requests[before[0] :]]
+    seen.append({asked.body["model"] for asked in model.asked[before[1] :]})
     seen += [asked.body for asked in model.asked[before[1] :] if "messages" in asked.body]
     return [*seen, *(str(warning.message) for warning in warned if warning.category is not ResourceWarning)]
 

@@ -18,6 +18,7 @@ from agentic_flink.listener import PyAgentEventListener, narrate
 from agentic_flink.llm import llm_settings
 from agentic_flink.skill import McpServer, Skill
 from agentic_flink.tools import PythonTool
+from agentic_flink.wrappers import expect
 
 Document = dict[str, Any]
 
@@ -119,7 +120,7 @@ class _Draft:
             raise ValidationError("with_id: an agent needs an id")
         for name in ("name", "description"):
             if (text := getattr(self._given, name)) is not None:
-                self._agent[f"x-{name}"] = _expect(text, str, f"with_{name}", "text")
+                self._agent[f"x-{name}"] = expect(text, str, f"with_{name}", "text")
 
     def _prompt(self) -> None:
         if not str(self._given.system_prompt or "").strip():
@@ -169,13 +170,13 @@ class _Draft:
 
     def _skills(self) -> None:
         for skill in self._given.skills:
-            self._append("skills", _expect(skill, Skill, "with_skill", "a Skill")._to_workflow())
+            self._append("skills", expect(skill, Skill, "with_skill", "a Skill")._to_workflow())
             self._path.setdefault("skills", []).append(skill.name)
             self._tools += (tool for tool in skill.tools if not isinstance(tool, str))
 
     def _servers(self) -> None:
         for server in self._given.mcp_servers:
-            _expect(server, McpServer, "with_mcp_server", "mcp_stdio() or mcp_http()")
+            expect(server, McpServer, "with_mcp_server", "mcp_stdio() or mcp_http()")
             self._append("mcp", server._to_workflow())
 
     def _own_tools(self) -> None:
@@ -237,7 +238,7 @@ class _Draft:
 
     def _listeners(self) -> None:
         for listener in self._given.listeners:
-            _expect(listener, PyAgentEventListener, "with_listener", "a PyAgentEventListener")
+            expect(listener, PyAgentEventListener, "with_listener", "a PyAgentEventListener")
 
     def _knowledge(self) -> None:
         given = self._given
@@ -260,12 +261,6 @@ class _Draft:
 
     def _append(self, section: str, entry: Mapping[str, Any]) -> None:
         self.document.setdefault(section, []).append(dict(entry))
-
-
-def _expect(value: Any, kind: type, method: str, words: str) -> Any:
-    if not isinstance(value, kind):
-        raise ValidationError(f"{method}: expected {words}, got {value!r}")
-    return value
 
 
 def _millis(duration: Any, method: str) -> int:

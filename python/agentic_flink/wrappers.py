@@ -1,4 +1,4 @@
-"""What the knowledge modules share: checking arguments, and handing settings to Java as JSON."""
+"""What the modules of the DSL share: checking arguments, and handing settings to Java as JSON."""
 
 from __future__ import annotations
 

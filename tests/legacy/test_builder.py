@@ -7,12 +7,14 @@ import threading
 from datetime import timedelta
 
 import pytest
-from agentic_flink.memory import flink_state_short_term
 
 from agentic import quick_agent
 from agentic.errors import CapabilityError, ValidationError
 from agentic.runtime.base import DeployWarning
 from agentic_flink import Agent, ChatSetup, Skill, langchain4j_openai, mcp_http, mcp_stdio, tool
+from agentic_flink.channel import static_seed
+from agentic_flink.embedding import EmbeddingSetup, ollama_embedding
+from agentic_flink.memory import flink_state_hnsw, flink_state_short_term
 from tests.support.model_server import Call, Hang, Refuse, Say
 from tests.support.runtimes import ENGINES, on, turn
 from tests.support.services import ROOT
@@ -183,6 +185,17 @@ def test_a_skill_shows_facts_that_outlive_the_runtime_in_the_long_term_store(
     deploy(spec).submit(turn("t1", user_id="ann"))
     assert server.asked[0].system.startswith("You add.\n\nShow your working.")
     assert ("gold" in server.asked[0].system, server.asked[0].tools) == (True, ["add"])
+
+
+def test_seeded_memory_is_embedded_searched_and_shown_to_the_model(builder, server, monkeypatch, tmp_path):
+    monkeypatch.setenv("AGENTIC_CACHE_DIR", str(tmp_path))
+    builder.with_memory_channel(static_seed(["We open at nine."])).with_vector_memory(flink_state_hnsw(2))
+    builder.with_embedding_connection(ollama_embedding(server.url)).with_embedding_setup(
+        EmbeddingSetup("tiny", 2)
+    )
+    server.respond = lambda _: "At nine."
+    assert builder.build().run("When?", "local")["reply"] == "At nine."
+    assert (server.asked[0].body["model"], "We open at nine." in server.asked[-1].system) == ("tiny", True)
 
 
 def test_a_guardrail_blocks_before_the_model_is_asked(builder, server):

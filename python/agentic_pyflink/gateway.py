@@ -47,6 +47,9 @@ def _gateway() -> Any:
     own = f"{before or ''} {os.environ.get('AGENTIC_FLINK_JVM_ARGS', '')}".split()
     # That JVM is its own process, so it keeps its signal handlers and cleans up after itself.
     flags = [flag for flag in find_jdk().flags(flink=True, own=own) if flag != "-Xrs"]
+    if os.environ.get("AGENTIC_FLINK_LOG"):
+        # Nobody reads that JVM's stderr, so a log there would fill the pipe. PyFlink's own goes to a file.
+        flags = [flag for flag in flags if flag in own or not flag.startswith("-Dlog4j")]
     os.environ["JVM_ARGS"] = " ".join(flags)
     try:
         return java_gateway.get_gateway()

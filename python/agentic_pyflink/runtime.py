@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
+from datetime import timedelta
 from typing import Any
 
 from agentic.engine.values import dumps, loads
@@ -23,7 +24,7 @@ class FlinkConfig:
 
     mode: str = "local"
     parallelism: int | None = None
-    checkpoint_interval: Any = None
+    checkpoint_interval: str | int | timedelta | None = None
     state_backend: str | None = None
     state_ttl_ms: int | None = None
     checkpoint_dir: StrPath | None = None
@@ -57,9 +58,8 @@ class FlinkRuntime(EmbeddedRuntime):
             raise ValidationError(f"config must be a FlinkConfig, not {type(config).__name__}")
         own = {field.name: options.pop(field.name) for field in fields(FlinkConfig) if field.name in options}
         self.config = replace(config or FlinkConfig(), **own)
-        flink = {name: value for name, value in vars(self.config).items() if name != "mode"}
-        durable, savepoint, timeout = map(flink.pop, ("durable", "savepoint", "result_timeout"))
-        super().__init__(flink, durable, savepoint, timeout, **options)
+        job = {name: value for name, value in vars(self.config).items() if name != "mode"}
+        super().__init__(**job, **options)
         self._source, self._sink, self._options = source, sink, options
         self._collects = False
 

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import base64
 import json
-import time
+import threading
 from collections import Counter, defaultdict
 
 import pytest
 
 from agentic.conformance.http_stub import Response
-from agentic_flink.cluster import SessionRuntime
+from agentic_flink import bootstrap
 from agentic_flink.jars import bundle_jar
 from tests.cluster.size import PATIENCE_S, TURNS
 from tests.support.jobs import workflow
@@ -56,7 +56,7 @@ def await_results(kafka, topic, count):
 def test_a_killed_task_manager_and_a_rescale_lose_no_turn_and_repeat_no_call(
     cluster, kafka, postgres, http, agentic_deploy, tmp_path
 ):
-    http.routes["pay"] = lambda request: time.sleep(0.05) or Response("paid")
+    http.routes["pay"] = lambda request: Response("paid")
     topics = kafka.topic(4), kafka.topic(4)
     document = workflow(
         f"{http.url}/pay",
@@ -78,14 +78,18 @@ def test_a_killed_task_manager_and_a_rescale_lose_no_turn_and_repeat_no_call(
     kafka.send(topics[0], keyed(turns[: TURNS // 4]))
     await_results(kafka, topics[1], TURNS // 4)
     victim = cluster.get(cluster.turn_operator(first["job_id"]))["subtasks"][0]["taskmanager-id"]
-    calls = len(http.requests)
-    http.routes["pay"] = lambda request, pay=http.routes["pay"]: (
-        (len(http.requests) > calls + TURNS // 50 and cluster.processes[victim].kill()) or pay(request)
-    )
+    failed_over, fatal_call = threading.Event(), len(http.requests) + TURNS // 50
+
+    def pay_or_kill(request):
+        if len(http.requests) > fatal_call:
+            cluster.processes[victim].kill()
+            failed_over.wait(PATIENCE_S)
+        return Response("paid")
+
+    http.routes["pay"] = pay_or_kill
     kafka.send(topics[0], keyed(turns[TURNS // 4 : TURNS // 2]))
-    eventually(
-        lambda: cluster.get(f"/jobs/{first['job_id']}/exceptions")["exceptionHistory"]["entries"], PATIENCE_S
-    )
+    eventually(lambda: failures(cluster, first["job_id"]), PATIENCE_S)
+    failed_over.set()
     cluster.start("taskmanager.sh")
     answered = Answers(kafka, topics[1])
     eventually(lambda: answered.count() >= TURNS // 2, PATIENCE_S)
@@ -176,7 +180,7 @@ def test_flink_run_serves_kafka_exactly_once_over_tls_and_sasl(cluster, kafka, a
 
     job_id = submitted.stdout.split("JobID ")[1].split()[0]
     assert cluster.get(f"/jobs/{job_id}/checkpoints/config")["state_backend"] == "EmbeddedRocksDBStateBackend"
-    assert cluster.get(f"/jobs/{job_id}/exceptions")["exceptionHistory"]["entries"] == []
+    assert failures(cluster, job_id) == []
 
     document["tools"][0]["value"] = "paid anew"
     status, upgraded, complaint = agentic_deploy(document, "--cluster", cluster.url)
@@ -186,17 +190,25 @@ def test_flink_run_serves_kafka_exactly_once_over_tls_and_sasl(cluster, kafka, a
     resumed, anew = await_results(kafka, results, 7)[5:]
     assert (resumed["status"], anew["reply"]) == ("completed", "[main] pay returned paid anew")
 
+    del document["channels"][0]
+    status, _, complaint = agentic_deploy(document, "--cluster", cluster.url)
+    assert status == 1 and "add --allow-dropped-state" in complaint, complaint
+    cluster.cancel_jobs()
+    advice = complaint.split()[-2:]
+    assert agentic_deploy(document, "--cluster", cluster.url, *advice, "--allow-dropped-state")[0] == 0
+
     stored = [*cluster.folder.rglob("*.log"), *(path for path in tmp_path.rglob("*") if path.is_file())]
     assert not [path for path in stored if kafka.password.encode() in path.read_bytes()]
 
 
 def test_a_session_talks_to_its_job_through_upgrades_and_a_stop(
-    cluster, kafka, http, agentic_deploy, tmp_path
+    cluster, kafka, http, agentic_deploy, tmp_path, monkeypatch
 ):
     document = workflow(
         f"{http.url}/ok", runtime={"flink": {"checkpoint_dir": str(tmp_path), "parallelism": 2}}
     )
-    with SessionRuntime(cluster.url) as rt:
+    monkeypatch.setenv("AGENTIC_FLINK_CLUSTER", cluster.url)
+    with bootstrap(mode="session") as rt:
         rt.deploy(document)
         results = rt.submit_many(turn(f"t{t}", "pay", f"c{c}") for t in range(3) for c in range(4))
         assert [result["state"]["turn_count"] for result in results] == [1] * 4 + [2] * 4 + [3] * 4
@@ -247,7 +259,11 @@ def test_turns_wait_out_a_database_that_is_down(cluster, kafka, postgres, agenti
     finally:
         postgres.start()
     assert [result["state"]["turn_count"] for result in await_results(kafka, results, 3)] == [1, 2, 3]
-    assert cluster.get(f"/jobs/{job_id}/exceptions")["exceptionHistory"]["entries"] == []
+    assert failures(cluster, job_id) == []
+
+
+def failures(cluster, job_id):
+    return cluster.get(f"/jobs/{job_id}/exceptions")["exceptionHistory"]["entries"]
 
 
 def metric(cluster, job_id, name):

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import asyncio
 from concurrent.futures import wait
+from contextlib import suppress
 
 import pytest
 
 from agentic import ManualClock
-from agentic.errors import CapabilityError
+from agentic.errors import CapabilityError, StoreError
 from agentic.runtime import DeployWarning
 from tests.support.jobs import workflow
 from tests.support.runtimes import turn, types
@@ -96,6 +97,27 @@ def test_a_new_job_wakes_the_conversations_that_it_finds_in_the_store(flink, tmp
         earlier.submit(turn("t1"))
     rt = flink(workflow(**REMINDER), store_dir=tmp_path, parallelism=2)
     eventually(lambda: "timer_fired" in types(rt.events("c1")))
+
+
+def test_a_wake_that_the_store_fails_holds_up_no_caller_and_is_tried_again(flink, postgres):
+    document = workflow(stores={"conversation": postgres.settings()}, **REMINDER)
+    rt = flink(document, clock=(clock := ManualClock()))
+    rt.submit(turn("t1"))
+    postgres.stop()
+    try:
+        clock.advance(300)
+        with pytest.raises(StoreError):
+            rt.submit(turn("t2"))
+    finally:
+        postgres.start()
+
+    def has_fired() -> bool:
+        with suppress(StoreError):
+            clock.advance(1)
+            return "timer_fired" in types(rt.events("c1"))
+        return False
+
+    eventually(has_fired)
 
 
 def test_wake_timers_follow_a_clock_of_the_callers_own(flink):

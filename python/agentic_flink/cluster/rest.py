@@ -84,6 +84,8 @@ class Rest:
 
 def root_cause(stack_trace: str) -> str:
     """The line of a Java stack trace that says what happened: ours, or else the innermost."""
+    if "Cannot map checkpoint/savepoint state" in stack_trace:
+        return "the savepoint has the state of a channel or topic that is gone; add --allow-dropped-state"
     causes = _CAUSE.findall(stack_trace)
     ours = [message for name, message in causes if name.endswith(".AgenticException")]
     return str(ours[-1] if ours else causes[-1][1] if causes else stack_trace.strip().partition("\n")[0])

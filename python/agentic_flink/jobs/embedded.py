@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import os
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from datetime import timedelta
 from typing import Any
 
 from agentic.errors import RuntimeStateError, ValidationError
@@ -25,13 +26,27 @@ class EmbeddedRuntime(JvmRuntime):
 
     def __init__(
         self,
-        flink: Mapping[str, Any],
-        durable: bool,
-        savepoint: StrPath | None,
-        result_timeout: float | None,
+        parallelism: int | None = None,
+        checkpoint_interval: str | int | timedelta | None = None,
+        durable: bool = True,
+        *,
+        state_backend: str | None = None,
+        state_ttl_ms: int | None = None,
+        checkpoint_dir: StrPath | None = None,
+        savepoint_dir: StrPath | None = None,
+        savepoint: StrPath | None = None,
+        result_timeout: float | None = None,
         **options: Any,
     ) -> None:
         super().__init__(**options)
+        flink = {
+            "parallelism": parallelism,
+            "checkpoint_interval": checkpoint_interval,
+            "state_backend": state_backend,
+            "state_ttl_ms": state_ttl_ms,
+            "checkpoint_dir": checkpoint_dir,
+            "savepoint_dir": savepoint_dir,
+        }
         self._settings = settings.checked(flink, "option ")
         self._durable = durable
         self._savepoint = savepoint and _existing_savepoint(savepoint)
@@ -112,38 +127,8 @@ class FlinkRuntime(EmbeddedRuntime):
 
     name = "flink-jvm"
 
-    def __init__(
-        self,
-        parallelism: int | None = None,
-        checkpoint_interval: Any = None,
-        durable: bool = True,
-        *,
-        state_backend: str | None = None,
-        state_ttl_ms: int | None = None,
-        checkpoint_dir: StrPath | None = None,
-        savepoint_dir: StrPath | None = None,
-        savepoint: StrPath | None = None,
-        result_timeout: float | None = None,
-        **options: Any,
-    ) -> None:
-        flink = {
-            "parallelism": parallelism,
-            "checkpoint_interval": checkpoint_interval,
-            "state_backend": state_backend,
-            "state_ttl_ms": state_ttl_ms,
-            "checkpoint_dir": checkpoint_dir,
-            "savepoint_dir": savepoint_dir,
-        }
-        super().__init__(flink, durable, savepoint, result_timeout, **options)
-
     def _class(self, name: str) -> Any:
-        if not jvm.is_started():
-            jars.flink_jars()
-        try:
-            jvm.jclass("org.apache.flink.runtime.minicluster.MiniCluster")
-        except TypeError:
-            jars.flink_jars()
-            raise RuntimeStateError("the JVM was started without Flink's jars; use a new process") from None
+        jars.flink_jars()  # Names the extra if they are missing.
         return jvm.jclass(name)
 
 

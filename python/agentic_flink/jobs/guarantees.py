@@ -57,10 +57,9 @@ def unshareable(document: Document) -> Iterator[str]:
     facts = stores.get("long_term")
     if facts.get("kind", "memory") == "memory" if facts else not has_durable_store(document):
         for prefix, workflow in checks.workflows(document):
-            for tool in workflow.get("tools", ()):
-                if tool.get("kind") == "remember":
-                    why = "facts kept in memory would differ between a cluster's processes"
-                    yield f"{prefix}tools[{tool['id']}] ({why}; set stores.long_term to postgres)"
+            for key in _users_of_facts(workflow):
+                why = "facts kept in memory would differ between a cluster's processes"
+                yield f"{prefix}{key} ({why}; set stores.long_term to postgres)"
 
 
 def check_job(
@@ -82,6 +81,15 @@ def check_job(
 def warn(notes: list[str]) -> None:
     for note in notes:
         warnings.warn(note, DeployWarning, stacklevel=3)
+
+
+def _users_of_facts(workflow: Document) -> Iterator[str]:
+    yield from (
+        f"tools[{tool['id']}]" for tool in workflow.get("tools", ()) if tool.get("kind") == "remember"
+    )
+    for skill in workflow.get("skills", ()):
+        if skill.get("required_facts"):
+            yield f"skills[{skill.get('name')}].required_facts"
 
 
 def _is_strict(workflow: Document) -> bool:

@@ -76,10 +76,13 @@ public abstract class JobClient implements JsonRuntime {
     return attendTo(Kind.UNFINISHED).thenApply(results -> Json.write(results.toList()));
   }
 
-  /** The woken turns are under way by the time they are listed; attending only waits for them. */
+  /**
+   * The woken turns are under way by the time they are listed, and attending only waits for them. A
+   * failure is not the clock's: the alarm stays set.
+   */
   @Override
   public CompletableFuture<String> fireDueTimers() {
-    return attendTo(Kind.TICK).thenApply(results -> null);
+    return attendTo(Kind.TICK).handle((results, failure) -> null);
   }
 
   @Override

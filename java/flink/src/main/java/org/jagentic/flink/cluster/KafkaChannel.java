@@ -42,8 +42,10 @@ record KafkaChannel(String id, boolean isInput, Map<String, Object> config) {
             .setProperties(properties(Map.of("isolation.level", "read_committed")))
             .setDeserializer(new TurnRecords(maxIdBytes))
             .build();
+    // With the topic in the uid, a savepoint cannot make the job go on reading an earlier one.
     DataStream<Mail> records =
-        env.fromSource(source, WatermarkStrategy.noWatermarks(), id).uid("agentic-in-" + id);
+        env.fromSource(source, WatermarkStrategy.noWatermarks(), id)
+            .uid("agentic-in-" + id + "/" + text("topic"));
     sink(
         records.filter(mail -> mail.kind() == Mail.Kind.UNREADABLE).name("unreadable"),
         text("dead_letter_topic"),

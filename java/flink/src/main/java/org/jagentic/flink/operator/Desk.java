@@ -160,11 +160,22 @@ final class Desk {
         && (failure instanceof AgenticException || mail.kind() != Kind.TURN)) {
       return List.of(mail.reply(Kind.FAILURE, message));
     }
-    if (ofStore) {
+    if (mail.kind() == Kind.ATTEND) {
+      wakeAgain(mail.key());
+    } else if (ofStore) {
       LOG.warn("The store failed, and the turn will be tried again: {}", message);
       throw new CompletionException(failure);
     }
     return mail.kind() == Kind.TURN ? List.of(fatal(mail, message)) : List.of();
+  }
+
+  /** By its alarm rather than in its lane, where it would keep callers and a close waiting. */
+  private void wakeAgain(String key) {
+    keyed.later(
+        () -> {
+          keyed.select(key);
+          alarms.touch(workshop.nowMs() + (workshop.hasManualClock() ? 0 : Lanes.RETRY_MS));
+        });
   }
 
   /** A fault of ours would recur after any restart, so it costs this turn rather than the job. */

@@ -26,8 +26,9 @@ import org.apache.flink.types.StringValue;
  * <p>Confined to the task's thread.
  */
 final class Lanes {
+  static final long RETRY_MS = 1000;
+
   private static final String STATE = "agentic-queue";
-  private static final long RETRY_MS = 1000;
 
   /** Its mail has the positions from {@code first} up to {@code next}. */
   private static final class Lane {
@@ -113,7 +114,9 @@ final class Lanes {
       keyed.select(lane.key);
       Mail mail = decode(lane.key, queue.get(lane.first));
       CompletableFuture<List<Mail>> replies =
-          lane.first < lane.failsUntil && mail.ticket() != Mail.NO_TICKET
+          lane.first < lane.failsUntil
+                  && mail.ticket() != Mail.NO_TICKET
+                  && mail.kind().keepsOrder()
               ? CompletableFuture.completedFuture(
                   List.of(mail.reply(Mail.Kind.FAILURE, lane.failure)))
               : handle(mail);

@@ -56,6 +56,10 @@ public record Mail(String key, Kind kind, long ticket, String body) implements S
     /** From a source: a record that is no turn, bound for the dead letters. */
     UNREADABLE;
 
+    boolean keepsOrder() {
+      return this == TURN || this == QUESTION || this == ATTEND || this == FORGET;
+    }
+
     boolean isOutput() {
       return this == RESULT || this == ANSWER || this == FAILURE;
     }

@@ -33,6 +33,15 @@ def test_restart_is_refused_when_not_durable(flink):
     assert rt.submit(turn("t1"))["status"] == "completed"
 
 
+def test_a_savepoint_that_cannot_be_written_leaves_the_job_running(flink, tmp_path):
+    (tmp_path / "taken").write_text("a file, where a folder is wanted")
+    rt = flink(workflow(), savepoint_dir=tmp_path / "taken")
+    rt.submit(turn("t1"))
+    with pytest.raises(RuntimeStateError, match=r"could not stop with a savepoint.*taken"):
+        rt.restart()
+    assert rt.submit(turn("t1"))["status"] == "duplicate"
+
+
 def test_restart_lets_a_call_in_flight_finish(flink, gate, background, tmp_path):
     savepoints = tmp_path / "savepoints"
     rt = flink(workflow(gate.url, "non_idempotent"), store_dir=tmp_path, savepoint_dir=savepoints)

@@ -49,6 +49,20 @@ def as_stream(turns):
     return source
 
 
+def into_folder(folder):
+    def sink(results):
+        from pyflink.common import Encoder
+        from pyflink.datastream.connectors.file_system import FileSink
+
+        results.sink_to(FileSink.for_row_format(str(folder), Encoder.simple_string_encoder()).build())
+
+    return sink
+
+
+def written(folder):
+    return [json.loads(line) for part in folder.glob("*/part-*") for line in part.read_text().splitlines()]
+
+
 def counts(results):
     """Each conversation's turn counts, in the order of its results."""
     ids = {result["conversation_id"] for result in results}
@@ -87,8 +101,13 @@ def test_the_agent_sits_between_a_source_and_a_sink_of_the_users(tmp_path):
         eventually(lambda: sum(event["type"] == "turn_completed" for event in rt.events("c2")) == 5)
         rt.restart()
         assert rt.submit(TURNS[0])["status"] == "duplicate"
-    lines = [line for part in (tmp_path / "out").glob("*/part-*") for line in part.read_text().splitlines()]
-    assert sorted(json.loads(line)["status"] for line in lines) == ["completed"] * 15 + ["duplicate"]
+    assert sorted(one["status"] for one in written(tmp_path / "out")) == ["completed"] * 15 + ["duplicate"]
+
+
+def test_close_lets_a_bounded_source_finish(tmp_path, http):
+    with FlinkRuntime(source=as_stream(TURNS), sink=into_folder(tmp_path)) as rt:
+        rt.deploy(workflow(f"{http.url}/ok"))
+    assert counts(written(tmp_path)) == [[1, 2, 3, 4, 5]] * 3
 
 
 def test_attach_works_in_a_job_whose_jvm_the_user_started():
@@ -114,15 +133,12 @@ def test_a_result_that_is_late_raises_and_the_turn_goes_on(http):
 
 def test_a_failed_job_raises_with_its_cause(tmp_path):
     (tmp_path / "taken").write_text("a file, where the sink wants a folder")
-
-    def sink(results):
-        from pyflink.common import Encoder
-        from pyflink.datastream.connectors.file_system import FileSink
-
-        results.sink_to(
-            FileSink.for_row_format(str(tmp_path / "taken"), Encoder.simple_string_encoder()).build()
-        )
-
+    sink = into_folder(tmp_path / "taken")
+    with (
+        pytest.raises(RuntimeStateError, match="taken"),
+        FlinkRuntime(source=as_stream(TURNS), sink=sink) as rt,
+    ):
+        rt.deploy(workflow())
     with FlinkRuntime(sink=sink) as rt:
         rt.deploy(workflow())
         with pytest.raises(RuntimeStateError, match=r"the Flink job failed: .*taken") as failure:

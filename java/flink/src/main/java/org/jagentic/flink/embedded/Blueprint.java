@@ -3,11 +3,14 @@ package org.jagentic.flink.embedded;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.Map;
+import org.apache.flink.api.connector.source.Boundedness;
+import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.streaming.api.transformations.WithBoundedness;
 import org.jagentic.core.json.Json;
 import org.jagentic.flink.AgentStreams;
 import org.jagentic.flink.operator.Mail;
@@ -24,6 +27,7 @@ public final class Blueprint {
   private final Recipe recipe;
   private final Settings settings;
   private final boolean readsInbox;
+  private final boolean bounded;
   private final DataStream<Mail> replies;
   private JobGraph graph;
 
@@ -37,6 +41,10 @@ public final class Blueprint {
     this.recipe = recipe;
     this.settings = Settings.of(Json.parseObject(recipe.document()));
     this.readsInbox = source == null;
+    this.bounded =
+        source != null
+            && source.getTransformation().getTransitivePredecessors().stream()
+                .noneMatch(Blueprint::isEndless);
     configure(scratch);
     DataStream<Mail> mail =
         readsInbox ? InboxSource.read(env, exchangeId) : AgentStreams.mail(source);
@@ -77,8 +85,17 @@ public final class Blueprint {
     return readsInbox;
   }
 
+  /** Whether the source ends by itself. */
+  boolean isBounded() {
+    return bounded;
+  }
+
   int parallelism() {
     return replies.getParallelism();
+  }
+
+  private static boolean isEndless(Transformation<?> step) {
+    return step instanceof WithBoundedness source && source.getBoundedness() != Boundedness.BOUNDED;
   }
 
   /** The workflow's settings win over the environment's own, and those over our defaults. */

@@ -9,8 +9,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Queue;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -38,7 +36,6 @@ public final class EmbeddedRuntime extends JobClient {
   private final LocalCluster cluster;
   private final Exchange exchange = Exchange.open();
   private final Post switchboard = new SwitchboardPost(request -> this.job.ask(request));
-
   private final Path scratch;
   private final World world = new World();
 
@@ -138,17 +135,12 @@ public final class EmbeddedRuntime extends JobClient {
 
   /** Once the job has finished: the collected results. Null if it still runs after the wait. */
   public String awaitEnd(long waitMs) {
-    CompletableFuture<AgenticException> end = job.end();
-    end.copy().completeOnTimeout(null, waitMs, TimeUnit.MILLISECONDS).join();
-    if (end.getNow(null) != null) {
-      throw end.join();
-    }
-    return end.isDone()
-        ? "[" + String.join(",", collected == null ? List.of() : collected) + "]"
-        : null;
+    boolean ended = job.awaitEnd(waitMs);
+    job.throwIfFailed();
+    return ended ? "[" + String.join(",", collected == null ? List.of() : collected) + "]" : null;
   }
 
-  /** Ends the job in a way that lets a sink of the user's commit, and throws if that fails. */
+  /** Ends the job so that a user's sink commits. Throws if it has failed and nobody was told. */
   @Override
   public synchronized void close() {
     if (closed) {
@@ -156,8 +148,7 @@ public final class EmbeddedRuntime extends JobClient {
     }
     closed = true;
     try {
-      if (job != null && !job.end().isDone()) {
-        awaitTurns();
+      if (job != null && !job.hasToldOfFailure() && !exchange.hasToldOfEnd()) {
         finish();
       }
     } finally {
@@ -178,28 +169,14 @@ public final class EmbeddedRuntime extends JobClient {
   }
 
   private void finish() {
-    if (!blueprint.readsInbox()) {
-      stopSource();
-      return;
-    }
-    boolean wasHealthy = exchange.ended() == null;
-    exchange.inbox().end();
-    AgenticException failure = job.end().join();
-    if (failure != null && wasHealthy) {
-      throw failure;
-    }
-  }
-
-  private void stopSource() {
-    try {
+    awaitTurns();
+    if (blueprint.readsInbox()) {
+      exchange.inbox().end();
+    } else if (!blueprint.isBounded() && !job.end().isDone()) {
       job.stop(savepoints());
-    } catch (AgenticException failure) {
-      // A bounded source may end first, which aborts the savepoint and is just as good.
-      job.end().copy().completeOnTimeout(null, 10, TimeUnit.SECONDS).join();
-      if (!job.end().isDone() || job.end().join() != null) {
-        throw failure;
-      }
     }
+    job.end().join();
+    job.throwIfFailed();
   }
 
   /** Whatever can fail before the old job has stopped leaves that one running. */

@@ -34,6 +34,7 @@ final class Exchange implements Post, Callers {
   private volatile Queue<String> collected;
   private volatile int subtasks;
   private volatile AgenticException ended;
+  private volatile boolean told;
 
   private Exchange() {}
 
@@ -76,6 +77,7 @@ final class Exchange implements Post, Callers {
       inbox.add(new Mail(key, kind, ticket, body));
     } else {
       waiters.remove(ticket);
+      told = true;
       answer.completeExceptionally(reason);
     }
     return answer;
@@ -117,6 +119,7 @@ final class Exchange implements Post, Callers {
     subtasks = parallelism;
     inbox.reset(checkpoints);
     ended = null;
+    told = false;
   }
 
   /** Fails everyone who waits, and all who come until the next job begins. */
@@ -125,14 +128,15 @@ final class Exchange implements Post, Callers {
     for (Long ticket : waiters.keySet()) {
       Waiter waiter = waiters.remove(ticket);
       if (waiter != null) {
+        told = true;
         waiter.answer().completeExceptionally(reason);
       }
     }
   }
 
-  /** Why no job takes mail, or null. */
-  AgenticException ended() {
-    return ended;
+  /** Whether some caller has been given the reason of the last {@link #end}. */
+  boolean hasToldOfEnd() {
+    return told;
   }
 
   void close() {

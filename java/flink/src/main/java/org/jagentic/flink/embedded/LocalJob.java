@@ -30,6 +30,7 @@ final class LocalJob {
   private final CompletableFuture<AgenticException> end;
 
   private volatile boolean stopping;
+  private volatile boolean told;
 
   LocalJob(MiniCluster flink, JobGraph graph, String savepoint) {
     this.flink = flink;
@@ -49,20 +50,35 @@ final class LocalJob {
     return end;
   }
 
+  /** Whether it has ended by the time the wait is over. */
+  boolean awaitEnd(long waitMs) {
+    end.copy().completeOnTimeout(null, waitMs, TimeUnit.MILLISECONDS).join();
+    return end.isDone();
+  }
+
   /** What to tell a caller of a job that has ended. */
   AgenticException epitaph() {
     AgenticException failure = end.join();
-    return failure != null ? failure : AgenticException.state("the Flink job has finished");
+    told = failure != null;
+    return told ? failure : AgenticException.state("the Flink job has finished");
+  }
+
+  void throwIfFailed() {
+    if (end.getNow(null) != null) {
+      throw epitaph();
+    }
+  }
+
+  boolean hasToldOfFailure() {
+    return told;
   }
 
   /** Returns once every task runs or the job has finished, and throws if it has failed. */
   void awaitRunning() {
     while (!end.isDone() && !isRunning()) {
-      end.copy().completeOnTimeout(null, POLL_MS, TimeUnit.MILLISECONDS).join();
+      awaitEnd(POLL_MS);
     }
-    if (end.getNow(null) != null) {
-      throw end.join();
-    }
+    throwIfFailed();
   }
 
   String savepoint(String folder) {

@@ -93,12 +93,13 @@ def main() -> None:
     if not (selected := chosen(args.words, bool(args.flink_agents))):
         parser.error("no measurement fits those words; flink-agents also needs --flink-agents")
     pythons = {"flink-agents": args.flink_agents and os.path.abspath(args.flink_agents)}
+    machine = report.machine()
     timed = [case for case in selected if case.measure != "million"]
     results: Results = {case: measure(case, pythons.get(case.name, sys.executable)) for case in timed}
     with ThreadPoolExecutor() as pool:  # These measure memory, so they may share the cores.
         untimed = {case: pool.submit(measure, case, sys.executable) for case in selected if case not in timed}
         results |= {case: figures.result() for case, figures in untimed.items()}
-    sections = report.sections(results)
+    sections = report.sections(results, machine)
     print("\n\n".join(text for text in sections.values() if text))
     if args.publish:
         page = ROOT / "docs" / "performance.md"

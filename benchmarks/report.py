@@ -50,9 +50,9 @@ def rates(results: Results) -> dict[str, dict[str, float]]:
     return rows
 
 
-def sections(results: Results) -> dict[str, str]:
+def sections(results: Results, machine: str) -> dict[str, str]:
     return {
-        "machine": _machine(),
+        "machine": machine,
         "throughput": _throughput(results),
         "waiting": _rows(results, "waiting", ["First 1,000", "Next 1,000"], _waits),
         "first_reply": _rows(results, "first_reply", ["Seconds"], lambda f: [f"{f['seconds']:.2f}"]),
@@ -113,14 +113,16 @@ def _table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join([lines[0], rule, *lines[1:]]) if lines[1:] else ""
 
 
-def _machine() -> str:
+def machine() -> str:
+    """Call it before the measurements, which would add to the load."""
     from agentic_flink.jdk import find_jdk
 
     info = Path("/proc/cpuinfo")
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     return (
         f"Measured on {os.cpu_count()} cores ({model[1] if model else platform.machine()}, "
-        f"{platform.system()}), where a synced write takes {_sync_ms():.2f} ms.\n"
+        f"{platform.system()}), where a synced write takes {_sync_ms():.2f} ms. "
+        f"The load average at the start was {os.getloadavg()[0]:.1f}.\n"
         f"Python {platform.python_version()}, JDK {find_jdk().version}, "
         f"LangGraph {metadata.version('langgraph')}, DBOS {metadata.version('dbos')}."
     )

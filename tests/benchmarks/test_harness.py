@@ -35,10 +35,9 @@ def test_words_of_one_kind_are_alternatives_and_the_kinds_combine() -> None:
     ]
 
 
-def test_a_whole_run_fills_every_table_of_the_page(monkeypatch: pytest.MonkeyPatch) -> None:
-    monkeypatch.setattr(report, "_machine", lambda: "some machine")
+def test_a_whole_run_fills_every_table_of_the_page() -> None:
     results = {case: dict.fromkeys((*FIGURES, "peak_bytes"), 7.0) for case in CASES}
-    sections = report.sections(results)
+    sections = report.sections(results, "some machine")
 
     page = report.filled((ROOT / "docs" / "performance.md").read_text(encoding="utf-8"), sections)
 

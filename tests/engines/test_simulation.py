@@ -107,7 +107,10 @@ def assert_recovered(crashed: World, intact: World) -> None:
         if event != expected and event["type"] == "unknown_outcome":
             return
         assert event == expected
-    assert len(crashed.log) == len(intact.log)
+    assert len(crashed.log) >= len(intact.log)
+    if extra := crashed.log[len(intact.log) :]:  # Delivering a turn again also retries a transient failure.
+        failure = intact.of_type("turn_failed", turn_id=extra[0]["turn_id"])[-1]
+        assert failure["payload"]["error"]["class"] == "transient"
 
 
 def test_racing_writers_crashes_and_upgrades_never_repeat_a_call(both: Engines) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from agentic.errors import ResultTimeoutError, RuntimeStateError, ValidationError
+from agentic_flink.jvm import is_started, jclass
 from agentic_flink.wrappers import block, expect_count, expect_stream, live
 
 __all__ = ["LiveJob"]
@@ -72,7 +73,8 @@ class LiveJob:
         if not self._closed:
             self._closed = True
             atexit.unregister(self.close)
-            self._java.close()
+            if is_started():
+                self._java.close()
 
     def __enter__(self) -> LiveJob:
         return self
@@ -81,8 +83,6 @@ class LiveJob:
         self.close()
 
     def _elements(self, queue: Any) -> Iterator[Any]:
-        from agentic_flink.jvm import jclass
-
         milliseconds = jclass("java.util.concurrent.TimeUnit").MILLISECONDS
         deadline = time.monotonic() + self._timeout_s
         while True:

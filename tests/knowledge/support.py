@@ -5,6 +5,7 @@ from __future__ import annotations
 import http.client
 import json
 import threading
+import time
 import uuid
 from collections.abc import Iterator
 from contextlib import closing, suppress
@@ -45,6 +46,7 @@ class Site(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.pages: dict[str, str | Served] = {}
         self.asked: list[str] = []
+        self.asked_at: list[float] = []
         self.headers: list[Message] = []
         self.host = f"127.0.0.1:{self.server_port}"
         self.url = f"http://{self.host}"
@@ -65,6 +67,7 @@ class _Handler(BaseHTTPRequestHandler):
         page = self.server.pages.get(self.path, Served(status=404))
         page = Served(page) if isinstance(page, str) else page
         self.server.asked.append(self.path)
+        self.server.asked_at.append(time.monotonic())
         self.server.headers.append(self.headers)
         with suppress(ConnectionError):
             self.send_response(page.status)

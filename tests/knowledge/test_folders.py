@@ -43,6 +43,11 @@ def test_the_way_a_file_was_saved_changes_no_passage(tmp_path, encoding, line_en
     assert [passage["text"] for passage in read_folder(tmp_path)] == [TEXT]
 
 
+def test_no_break_spaces_separate_words(tmp_path):
+    (tmp_path / "a.txt").write_text("first\xa0second\xa0third", "utf-8")
+    assert [passage["text"] for passage in read_folder(tmp_path, 9)] == ["first", "second", "third"]
+
+
 def test_a_windows_code_page_is_read_with_a_warning(tmp_path):
     (tmp_path / "a.txt").write_bytes(TEXT.encode("cp1252"))
     with pytest.warns(UserWarning, match="a.txt is not UTF-8"):

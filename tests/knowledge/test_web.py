@@ -107,6 +107,12 @@ def test_robots_txt_is_honoured_after_redirects_too(site):
     assert fetch(site, "/staff", respect_robots=False)["text"] == "Rota"
 
 
+def test_a_crawl_delay_is_kept(site):
+    site.pages = {"/robots.txt": Served("User-agent: *\nCrawl-delay: 0.5", headers=PLAIN), "/": links("a"), "/a": ""}
+    crawl(site.url)
+    assert site.asked_at[-1] - site.asked_at[-2] >= 0.5
+
+
 def test_nothing_is_fetched_while_robots_txt_fails(site):
     site.pages = {"/robots.txt": Served(status=503), "/": "Home"}
     assert "robots.txt answers HTTP 503" in fetch(site, "/")

@@ -106,8 +106,8 @@ class _Server:
     def _checked(self, vector: array[float]) -> array[float]:
         if self._dim not in (None, len(vector)):
             raise Fault(
-                f"the embedding model gives {len(vector)} dimensions, but {self._dim} are declared; "
-                "correct that setting"
+                f"the embedding model {self._model} gives {len(vector)} dimensions, "
+                f"but {self._dim} are declared; correct that setting"
             )
         return vector
 

@@ -76,5 +76,6 @@ def _read(path: Path) -> str:
         warnings.warn(f"{path} is not UTF-8 and was read as Windows-1252; save it as UTF-8", stacklevel=1)
     if "\0" in text:
         raise UnicodeError("binary data")
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # Text pasted from a page may have no other spaces.
     # Blanks at the end of a line cannot be seen, but they would hide the break between two paragraphs.
     return unicodedata.normalize("NFC", "\n".join(line.rstrip() for line in text.splitlines()))

@@ -19,7 +19,8 @@ public interface Embedder {
           default ->
               throw KnowledgeException.lasting("there is no embeddings provider " + provider);
         };
-    return new Checked(model, settings.count("dim", 0), settings.flag("normalize"));
+    String name = settings.string("model", "of " + provider);
+    return new Checked(model, name, settings.count("dim", 0), settings.flag("normalize"));
   }
 
   List<float[]> embed(List<String> texts);

@@ -49,7 +49,6 @@ final class Crawler extends AbstractStreamOperator<String>
   private transient ExecutorService threads;
   private transient MailboxExecutor mailbox;
   private transient Set<String> busySites;
-  private transient boolean finished;
 
   Crawler(WebOptions options) {
     this.options = options;
@@ -104,12 +103,6 @@ final class Crawler extends AbstractStreamOperator<String>
     }
   }
 
-  /** At a stop, visits in flight stay in the frontier, and the restored job makes them. */
-  @Override
-  public void finish() {
-    finished = true;
-  }
-
   @Override
   public void close() throws Exception {
     if (threads != null) {
@@ -143,9 +136,6 @@ final class Crawler extends AbstractStreamOperator<String>
   }
 
   private void arrive(Visit visit, Fetched fetched) {
-    if (finished) {
-      return;
-    }
     Page page = fetched.page();
     int cut = frontier.finish(visit, page == null ? List.of() : page.links());
     Map<String, Object> report =

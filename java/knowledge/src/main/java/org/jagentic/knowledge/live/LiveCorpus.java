@@ -64,9 +64,7 @@ public final class LiveCorpus {
   }
 
   private void join(StreamExecutionEnvironment env) {
-    if (outputs != null
-        && outputs.getExecutionEnvironment() == env
-        && !env.getTransformations().isEmpty()) {
+    if (outputs != null && env.getTransformations().contains(outputs.getTransformation())) {
       return;
     }
     // A union needs one input from the start.

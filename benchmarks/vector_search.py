@@ -41,10 +41,10 @@ def in_java(vectors: list[Any], kind: str) -> Search:
     return lambda query: corpus.search(query, TOP_K)
 
 
-def timed(search: Search, queries: list[Any]) -> tuple[list[set[str]], float]:
-    """What each query finds, and the process's CPU milliseconds for one. The first pass warms up."""
-    for query in queries:
-        search(query)
+def timed(search: Search, warm_up: list[Any], queries: list[Any]) -> tuple[list[set[str]], float]:
+    """What each query finds, and the process's CPU milliseconds for one."""
+    for other in warm_up:
+        search(other)
     began = time.process_time()
     found = [search(query) for query in queries]
     cost_ms = (time.process_time() - began) * 1000 / len(queries)
@@ -53,11 +53,11 @@ def timed(search: Search, queries: list[Any]) -> tuple[list[set[str]], float]:
 
 def compare(name: str, build: Callable[[list[Any], str], Search], vectors: list[Any]) -> None:
     queries, passages = vectors[:QUERIES], vectors[QUERIES:]
-    truth, scan_ms = timed(build(passages, "memory"), queries)
+    truth, scan_ms = timed(build(passages, "memory"), passages[:QUERIES], queries)
     began = time.process_time()
     graph = build(passages, "hnsw")
     build_s = time.process_time() - began
-    found, graph_ms = timed(graph, queries)
+    found, graph_ms = timed(graph, passages[:QUERIES], queries)
     recall = sum(len(a & b) for a, b in zip(found, truth, strict=True)) / (TOP_K * QUERIES)
     ratio = f"1/{scan_ms / graph_ms:.0f}"
     print(
@@ -70,6 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description="Compare HNSW with brute force.")
     parser.add_argument("lines", type=Path, help="a UTF-8 file with one passage on each line")
     parser.add_argument("--passages", type=int, default=100_000)
+    parser.add_argument("--engine", choices=["python", "java"], help="only this one")
     args = parser.parse_args()
     lines = list(dict.fromkeys(args.lines.read_text("utf-8").splitlines()))
     if len(lines) < args.passages + QUERIES:
@@ -78,8 +79,10 @@ def main() -> None:
     print(
         "| Engine | Brute force | HNSW | Ratio | Recall@10 | Building the graph |\n|---|---|---|---|---|---|"
     )
-    compare("Python", in_python, [array("f", bytes(memoryview(vector))) for vector in vectors])
-    compare("Java", in_java, vectors)
+    if args.engine != "java":
+        compare("Python", in_python, [array("f", bytes(memoryview(vector))) for vector in vectors])
+    if args.engine != "python":
+        compare("Java", in_java, vectors)
 
 
 if __name__ == "__main__":

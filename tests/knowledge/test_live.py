@@ -194,7 +194,7 @@ def test_an_agents_tool_calls_become_stream_elements(kind):
 def test_a_compacted_topic_is_a_corpus(kafka):
     documents, questions, knowledge = kafka.topic(1), kafka.topic(1), small()
     kafka.send(
-        documents, [("a", "old news"), ("b", '{"text": "gone soon"}'), ("a", "fresh news"), ("b", None)]
+        documents, [("a", b"old news"), ("b", {"text": "gone soon"}), ("a", b"fresh news"), ("b", None)]
     )
     with LiveJob() as job:
         receipts = fill(job, channel.kafka_context(kafka.address, documents, "documents"), knowledge)
@@ -203,7 +203,7 @@ def test_a_compacted_topic_is_a_corpus(kafka):
         )
         job.start()
         assert [next(receipts)["chunks"] for _ in range(4)] == [1, 1, 1, 0]
-        kafka.send(questions, [(None, "news")])
+        kafka.send(questions, [(None, b"news")])
         assert next(found)["answer"] == "[1] fresh news"
 
 

@@ -108,7 +108,11 @@ def test_robots_txt_is_honoured_after_redirects_too(site):
 
 
 def test_a_crawl_delay_is_kept(site):
-    site.pages = {"/robots.txt": Served("User-agent: *\nCrawl-delay: 0.5", headers=PLAIN), "/": links("a"), "/a": ""}
+    site.pages = {
+        "/robots.txt": Served("User-agent: *\nCrawl-delay: 0.5", headers=PLAIN),
+        "/": links("a"),
+        "/a": "",
+    }
     crawl(site.url)
     assert site.asked_at[-1] - site.asked_at[-2] >= 0.5
 

@@ -49,7 +49,7 @@ class PgCorpus:
         self._postgres = Postgres(dict(settings))
         self._settings = settings
         self._name = settings.get("corpus", "default")
-        self._ef_search = min(settings.get("ef_search", 128), 1000)
+        self._ef_search = min(settings.get("ef_search", 64), 1000)
         self._lock = threading.Lock()
         self._db: Connection | None = None
         self._table, self._dimension = "", 0

@@ -45,7 +45,7 @@ final class Graph<T> {
         similarity == Similarity.L2
             ? VectorSimilarityFunction.EUCLIDEAN
             : VectorSimilarityFunction.DOT_PRODUCT;
-    efSearch = settings.count("ef_search", 128);
+    efSearch = settings.count("ef_search", 64);
     values = new ListRandomAccessVectorValues(vectors, dimension);
     // HNSW's m gives a node twice that many neighbours on the lowest layer.
     int degree = 2 * settings.count("m", 16);

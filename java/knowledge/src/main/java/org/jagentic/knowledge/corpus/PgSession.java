@@ -25,7 +25,7 @@ final class PgSession implements AutoCloseable {
 
   PgSession(Block settings) {
     postgres = new Postgres(settings);
-    efSearch = Math.min(settings.count("ef_search", 128), 1000);
+    efSearch = Math.min(settings.count("ef_search", 64), 1000);
   }
 
   /**

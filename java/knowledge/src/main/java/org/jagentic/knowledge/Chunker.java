@@ -5,8 +5,9 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The rule that cuts a document into passages of at most {@code maxChars} code points. One that ends
- * inside a paragraph shares up to {@code overlap} with the next. The twin of {@code chunker.py}.
+ * The rule that cuts a document into passages of at most {@code maxChars} code points. One that
+ * ends inside a paragraph shares up to {@code overlap} with the next. The twin of {@code
+ * chunker.py}.
  */
 public record Chunker(int maxChars, int overlap) implements Serializable {
   /** A mark at which a passage may end, and how much of it stays with the passage. */
@@ -15,7 +16,8 @@ public record Chunker(int maxChars, int overlap) implements Serializable {
   // Best first.
   private static final List<List<End>> PARAGRAPH_ENDS = List.of(ends(0, "\n\n#"), ends(0, "\n\n"));
   private static final List<List<End>> OTHER_ENDS =
-      List.of(ends(1, ". ", "? ", "! ", ".\n", "?\n", "!\n", "。"), ends(0, "\n"), ends(0, " ", "\t"));
+      List.of(
+          ends(1, ". ", "? ", "! ", ".\n", "?\n", "!\n", "。"), ends(0, "\n"), ends(0, " ", "\t"));
 
   public Chunker {
     if (overlap < 0 || overlap >= maxChars) {
@@ -34,10 +36,12 @@ public record Chunker(int maxChars, int overlap) implements Serializable {
       int earliest = start + shortest;
       int latest = start + maxChars;
       int paragraphEnd = lastEnd(text, length, PARAGRAPH_ENDS, earliest, latest);
-      int end = paragraphEnd > 0 ? paragraphEnd : lastEnd(text, length, OTHER_ENDS, earliest, latest);
+      int end =
+          paragraphEnd > 0 ? paragraphEnd : lastEnd(text, length, OTHER_ENDS, earliest, latest);
       end = end > 0 ? end : latest;
       passages.add(new String(text, start, trimmed(text, start, end) - start));
-      start = skipBlanks(text, paragraphEnd > 0 ? end : wordStart(text, end - overlap, end), length);
+      start =
+          skipBlanks(text, paragraphEnd > 0 ? end : wordStart(text, end - overlap, end), length);
     }
     if (start < length) {
       passages.add(new String(text, start, length - start));
@@ -46,7 +50,8 @@ public record Chunker(int maxChars, int overlap) implements Serializable {
   }
 
   /** The last end of the best rank that has one from {@code earliest} to {@code latest}, or 0. */
-  private static int lastEnd(int[] text, int length, List<List<End>> ranks, int earliest, int latest) {
+  private static int lastEnd(
+      int[] text, int length, List<List<End>> ranks, int earliest, int latest) {
     for (List<End> rank : ranks) {
       for (int at = latest; at >= earliest; at--) {
         for (End end : rank) {
@@ -68,7 +73,9 @@ public record Chunker(int maxChars, int overlap) implements Serializable {
     return true;
   }
 
-  /** Where the first whole word from {@code earliest} starts; there itself in text without spaces. */
+  /**
+   * Where the first whole word from {@code earliest} starts; there itself in text without spaces.
+   */
   private static int wordStart(int[] text, int earliest, int end) {
     for (int at = earliest; at <= end + 1; at++) {
       if (isBlank(text[at - 1])) {

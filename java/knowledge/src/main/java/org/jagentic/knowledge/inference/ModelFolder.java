@@ -35,7 +35,10 @@ final class ModelFolder {
     config = settings(CONFIG);
     require("model_type", config.get("model_type"), "bert", "distilbert");
     require("activation", config.getOrDefault("hidden_act", config.get("activation")), "gelu");
-    require("position_embedding_type", config.getOrDefault("position_embedding_type", "absolute"), "absolute");
+    require(
+        "position_embedding_type",
+        config.getOrDefault("position_embedding_type", "absolute"),
+        "absolute");
   }
 
   Path weights() {
@@ -44,7 +47,9 @@ final class ModelFolder {
 
   int maxTokens() throws IOException {
     Object positions = config.getOrDefault("max_position_embeddings", 512L);
-    return ((Number) settings("sentence_bert_config.json").getOrDefault("max_seq_length", positions)).intValue();
+    return ((Number)
+            settings("sentence_bert_config.json").getOrDefault("max_seq_length", positions))
+        .intValue();
   }
 
   /** The name of each output of a classifier. */
@@ -73,7 +78,9 @@ final class ModelFolder {
     return "mean";
   }
 
-  /** The text of {@code tokenizer.json}. Older checkpoints have only a vocabulary to make it from. */
+  /**
+   * The text of {@code tokenizer.json}. Older checkpoints have only a vocabulary to make it from.
+   */
   String tokenizer() throws IOException {
     Path whole = folder.resolve("tokenizer.json");
     if (Files.exists(whole)) {
@@ -97,7 +104,8 @@ final class ModelFolder {
          "model": {"type": "WordPiece", "unk_token": "[UNK]", "continuing_subword_prefix": "##",
                    "max_input_chars_per_word": 100, "vocab": %s}}
         """
-        .formatted(lowercase, vocabulary.get("[CLS]"), vocabulary.get("[SEP]"), Json.write(vocabulary));
+        .formatted(
+            lowercase, vocabulary.get("[CLS]"), vocabulary.get("[SEP]"), Json.write(vocabulary));
   }
 
   private Map<String, Object> settings(String name) throws IOException {
@@ -107,7 +115,8 @@ final class ModelFolder {
 
   private static void require(String what, Object value, String... supported) throws IOException {
     if (value == null || !List.of(supported).contains(value)) {
-      throw new IOException("its " + what + " is " + value + "; supported: " + String.join(", ", supported));
+      throw new IOException(
+          "its " + what + " is " + value + "; supported: " + String.join(", ", supported));
     }
   }
 }

@@ -90,7 +90,8 @@ final class Bert {
     NDArray attended = linear(prefix + "attention.output.dense", attend(prefix, input, padding));
     NDArray state = normalize(prefix + "attention.output.LayerNorm", attended.add(input));
     NDArray widened = Activation.gelu(linear(prefix + "intermediate.dense", state));
-    return normalize(prefix + "output.LayerNorm", linear(prefix + "output.dense", widened).add(state));
+    return normalize(
+        prefix + "output.LayerNorm", linear(prefix + "output.dense", widened).add(state));
   }
 
   private NDArray attend(String prefix, NDArray state, NDArray padding) {
@@ -116,7 +117,8 @@ final class Bert {
 
   private NDArray normalize(String name, NDArray input) {
     NDArray scale = weight(name + ".weight");
-    return LayerNorm.layerNorm(input, scale.getShape(), scale, weight(name + ".bias"), epsilon).head();
+    return LayerNorm.layerNorm(input, scale.getShape(), scale, weight(name + ".bias"), epsilon)
+        .head();
   }
 
   private NDArray weight(String name) {

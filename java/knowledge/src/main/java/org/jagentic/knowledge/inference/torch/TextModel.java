@@ -28,7 +28,10 @@ public final class TextModel implements BiFunction<List<String>, List<String>, f
   private final Bert bert;
   private final String output;
 
-  /** {@code output} is {@code logits}, or how tokens become one embedding: {@code mean} or {@code cls}. */
+  /**
+   * {@code output} is {@code logits}, or how tokens become one embedding: {@code mean} or {@code
+   * cls}.
+   */
   public TextModel(
       Path weights, String tokenizerJson, Map<String, Object> config, String output, int maxTokens)
       throws IOException {
@@ -37,7 +40,15 @@ public final class TextModel implements BiFunction<List<String>, List<String>, f
     tokenizer =
         HuggingFaceTokenizer.newInstance(
             new ByteArrayInputStream(tokenizerJson.getBytes(StandardCharsets.UTF_8)),
-            Map.of("padding", "true", "truncation", "true", "maxLength", limit, "modelMaxLength", limit));
+            Map.of(
+                "padding",
+                "true",
+                "truncation",
+                "true",
+                "maxLength",
+                limit,
+                "modelMaxLength",
+                limit));
     try (InputStream in = new BufferedInputStream(Files.newInputStream(weights))) {
       bert = new Bert(NDList.decode(memory, in), config);
     }
@@ -46,7 +57,9 @@ public final class TextModel implements BiFunction<List<String>, List<String>, f
   @Override
   public float[][] apply(List<String> texts, List<String> seconds) {
     Encoding[] batch =
-        seconds == null ? tokenizer.batchEncode(texts) : tokenizer.batchEncode(new PairList<>(texts, seconds));
+        seconds == null
+            ? tokenizer.batchEncode(texts)
+            : tokenizer.batchEncode(new PairList<>(texts, seconds));
     try (NDManager call = memory.newSubManager()) {
       NDArray mask = stack(call, batch, Encoding::getAttentionMask).toType(DataType.FLOAT32, false);
       NDArray ids = stack(call, batch, Encoding::getIds);

@@ -134,7 +134,7 @@ def test_submit_works_inside_a_running_event_loop(deploy, http):
     assert asyncio.run(main())["reply"] == '[main] look returned {"ok": true}'
 
 
-def test_a_stream_gives_events_while_the_turn_runs_and_then_the_result(deploy, gate):
+def test_a_stream_gives_events_while_the_turn_runs_and_then_the_result(runtime_name, deploy, gate):
     runtime = deploy(scripted([{"tool": "slow"}, {"text": "done"}], http_tool("slow", gate.url, "read")))
     stream = runtime.stream(turn("t1"))
     early = [next(stream) for _ in range(5)]
@@ -142,7 +142,9 @@ def test_a_stream_gives_events_while_the_turn_runs_and_then_the_result(deploy, g
     gate.open()
     *later, result = stream
     assert [item for item in early + later if item["type"] != "text"] == result["events"]
-    assert "".join(item["text"] for item in later if item["type"] == "text") == result["reply"] == "done"
+    text = "".join(item["text"] for item in later if item["type"] == "text")
+    # Flink streams no text, since a failover may ask the model again.
+    assert (text, result["reply"]) == ("" if "flink" in runtime_name else "done", "done")
 
 
 def test_astream_gives_the_same_items(deploy):

@@ -69,7 +69,7 @@ class ToolChannel(Channel):
             return {"queued": True}
 
         description = getattr(self.mapper, "__doc__", None) or f"Send a request to {self.name}."
-        return PythonTool(call, self.name, description)
+        return PythonTool(call, self.name, description, effect="non_idempotent")
 
 
 def static_seed(seeds: Iterable[Any], java_type: Any = None) -> Channel:

@@ -103,6 +103,7 @@ def main() -> None:
     print("\n\n".join(text for text in sections.values() if text))
     if args.publish:
         page = ROOT / "docs" / "performance.md"
+        sections["throughput"] = f"![{chart.TITLE}](performance.svg)\n\n{sections['throughput']}"
         page.write_text(report.filled(page.read_text(encoding="utf-8"), sections), encoding="utf-8")
         page.with_suffix(".svg").write_text(chart.svg(results), encoding="utf-8")
 

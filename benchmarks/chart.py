@@ -7,6 +7,7 @@ from html import escape
 
 from benchmarks.report import STORES, Results, rates
 
+TITLE = "Turns per second of each runtime and peer"
 WIDTH, LABELS, BARS, ROW = 760, 230, 450, 22
 OURS, PEERS = "#1f6feb", "#8c959f"
 
@@ -22,7 +23,7 @@ def svg(results: Results) -> str:
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{top}" role="img" '
             'font-family="sans-serif" font-size="13" fill="#1f2328">',
-            "<title>Turns per second of each runtime and peer</title>",
+            f"<title>{TITLE}</title>",
             '<rect width="100%" height="100%" fill="#fff"/>',
             *shapes,
             "</svg>\n",

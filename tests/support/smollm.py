@@ -69,7 +69,7 @@ def _describe_tokenizer(writer: gguf.GGUFWriter, config: dict[str, Any], tokeniz
 def _tensors(file: Path, config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q_proj": config["num_attention_heads"], "k_proj": config["num_key_value_heads"]}
-    for name, stored in safetensors.deserialize(file.read_bytes()):
+    for name, stored in sorted(safetensors.deserialize(file.read_bytes()), key=lambda pair: pair[0]):
         # A bfloat16 is the upper half of a float32.
         weights = (np.frombuffer(stored["data"], np.uint16).astype(np.uint32) << 16).view(np.float32)
         weights = weights.reshape(stored["shape"])

@@ -32,6 +32,7 @@ REFUSED = [
     (turn("t1", metadata=["a"]), "metadata"),
     (turn("t1", metadata={"n": float("nan")}), "NaN"),
     (turn("t1", metadata={"n": object()}), "not JSON"),
+    (turn("t1", metadata={"n": 10**5000}), "too long"),
     (turn("t1", metadata=nested(65)), "64 levels"),
     (turn("t1", principal={"tenant": "acme"}), "subject"),
     (turn("t1", signal={}), "no such turn"),

@@ -80,12 +80,11 @@ def to_json(value: object, max_bytes: int | None = None, max_depth: int = MAX_DE
     """A fresh JSON copy of a user's value, so that a first run sees what a replay will. Raises `NotJson`."""
     converted = _convert(value, max_depth, max_depth)
     try:
-        if max_bytes is not None and len(dumps(converted)) > max_bytes:
-            raise NotJson(f"is larger than the limit of {max_bytes} bytes")
-    except NotJson:
-        raise
+        size = len(dumps(converted))
     except ValueError as error:  # an integer with more digits than Python will print
         raise NotJson("holds a number that is too long") from error
+    if max_bytes is not None and size > max_bytes:
+        raise NotJson(f"is larger than the limit of {max_bytes} bytes")
     return converted
 
 

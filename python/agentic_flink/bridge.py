@@ -20,6 +20,7 @@ from agentic.engine.values import dumps
 from agentic.errors import AgenticError, ResultTimeoutError, RuntimeStateError
 from agentic.runtime import arguments
 from agentic.runtime.base import BaseRuntime, Listener
+from agentic.runtime.collector import collect_young
 from agentic.runtime.contract import Result, Runtime
 from agentic.workflow import AgentSpec
 from agentic_flink import jvm, wire
@@ -111,6 +112,7 @@ class JvmRuntime(BaseRuntime):
             ticket, faults = window.popleft()
             batch = link.wait(ticket, self.result_timeout)
             results.extend(map(wire.amend, batch, faults) if any(faults) else batch)
+            collect_young()
 
         def encode(turn: Any) -> tuple[bytes, wire.Faults]:
             if self._callbacks is not None:

@@ -48,5 +48,4 @@ def _field(name: object, value: object, options: Options) -> Any:
         return value
     if name not in _OBJECTS or not isinstance(value, Mapping):
         return _STAND_IN
-    # The size is the engine's to judge. Asking for one at all finds a number too long to be written.
     return to_json(value, max_depth=options.max_depth)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import gc
+import weakref
 from collections.abc import Iterator
 
 import pytest
 
-from agentic.runtime.collector import seldom_collecting
+from agentic.runtime.collector import collect_young, seldom_collecting
 
 
 @pytest.fixture(autouse=True)
@@ -35,3 +36,18 @@ def test_the_programs_own_setting_stands() -> None:
         gc.set_threshold(1234)
 
     assert gc.get_threshold()[0] == 1234
+
+
+def test_cycles_are_freed_between_the_parts_of_a_batch() -> None:
+    class Knot:
+        pass
+
+    with seldom_collecting():
+        knots = [Knot() for _ in range(5000)]
+        for knot in knots:
+            knot.itself = knot
+        first = weakref.ref(knots[0])
+        del knots
+        assert first() is not None
+        collect_young()
+        assert first() is None

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from agentic.engine.values import JsonObject, copy
 
 
-@dataclass(slots=True)
+@dataclass
 class Conversation:
     """Everything here follows from the events alone, so a store can rebuild it without a workflow."""
 
@@ -33,7 +33,7 @@ class Conversation:
 
     def snapshot(self) -> JsonObject:
         """The fields that differ from those of an empty conversation. Serialize it before the next event."""
-        return {name: value for name in _FIELDS if (value := getattr(self, name))}
+        return {name: value for name, value in vars(self).items() if value}
 
     @property
     def needs_recovery(self) -> bool:
@@ -62,13 +62,13 @@ class Conversation:
         type_ = event["type"]
         if self.derived and self.derived[0]["turn_id"] == turn_id:
             del self.derived[0]
-        if type_ in STOPS:
+        if type_ in PROGRESS:
+            self.unfinished = turn_id
+            if type_ in _FOLDS:
+                _FOLDS[type_](self, event["payload"])
+        elif type_ in STOPS:
             self.unfinished = None
             self.derived += event["payload"].get("derived", ())
-        elif type_ in PROGRESS:
-            self.unfinished = turn_id
-            if fold := _FOLDS.get(type_):
-                fold(self, event["payload"])
 
     def _turn_received(self, payload: JsonObject) -> None:
         self.turn_count += 1
@@ -100,8 +100,6 @@ class Conversation:
     def _memory_written(self, payload: JsonObject) -> None:
         self.message_count += len(payload["messages"])
 
-
-_FIELDS = tuple(Conversation.__dataclass_fields__)
 
 _FOLDS: dict[str, Callable[[Conversation, JsonObject], None]] = {
     "turn_received": Conversation._turn_received,

@@ -17,6 +17,7 @@ PEER_PREFIX = "system:peer:"
 
 _FIELDS = ("conversation_id", "turn_id", "text", "user_id", "metadata", "signal", "principal")
 _KNOWN = frozenset(_FIELDS)
+_MAPPINGS = (dict, Mapping)  # the check for a dict is much the quicker
 _PRINCIPAL_FIELDS = ("subject", "tenant", "roles", "issuer")
 _INTEGER = re.compile(r"-?[0-9]{1,16}")
 _MAX_TIME_MS = 2**53
@@ -53,7 +54,7 @@ class Delivery:
 
 def parse(turn: object, plan: Plan, limits: InputLimits, peer: bool) -> Delivery:
     """Raises `Refusal`, naming the first field that is wrong. A field that is None counts as absent."""
-    if not isinstance(turn, dict | Mapping):
+    if not isinstance(turn, _MAPPINGS):
         raise _invalid("a turn must be a mapping with conversation_id, turn_id and text")
     if not _KNOWN.issuperset(turn):
         unknown = next(str(key) for key in turn if key not in _KNOWN)
@@ -126,7 +127,7 @@ def _content(turn: Mapping[str, Any], limits: InputLimits) -> tuple[str, JsonObj
 
 
 def _object(field: str, value: object, limits: InputLimits) -> JsonObject:
-    if not isinstance(value, dict | Mapping):
+    if not isinstance(value, _MAPPINGS):
         raise _invalid(f"{field} must be a mapping")
     try:
         converted: JsonObject = to_json(value, max_depth=limits.max_depth)

@@ -17,7 +17,7 @@ def require_switched_on(run: Run) -> None:
 
 def before_turn(run: Run) -> None:
     limits, record = run.plan.policies.limits, run.record
-    if record.all("limit_exceeded") and not record.all("routed"):
+    if run.replaying and record.all("limit_exceeded") and not record.all("routed"):
         raise _exceeded(run, record.all("limit_exceeded")[-1])
     if (limits.kill_switch or limits.turns_per_minute is not None) and run.just_after("turn_received"):
         require_switched_on(run)

@@ -56,7 +56,10 @@ class Record:
     def add(self, event: Event) -> None:
         type_ = event["type"]
         self.events.append(event)
-        self.by_type.setdefault(type_, []).append(event["payload"])
+        if type_ in self.by_type:
+            self.by_type[type_].append(event["payload"])
+        else:
+            self.by_type[type_] = [event["payload"]]
         if type_ in _FOLDS:
             _FOLDS[type_](self, event)
 

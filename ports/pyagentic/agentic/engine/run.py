@@ -57,7 +57,7 @@ class Desk:
         self.licences: set[tuple[str, int]] = set()
 
     def append(self, record: Record, type_: str, payload: JsonObject) -> None:
-        conversation = self.conversation
+        conversation, segments, turn_id = self.conversation, self.segments, record.turn_id
         event = {
             "type": type_,
             "sequence": conversation.next_sequence,
@@ -65,12 +65,11 @@ class Desk:
             "timestamp": self.now_ms,
             "metadata": {},
         }
-        segments = self.segments
-        if segments and segments[-1].turn_id == record.turn_id:
+        if segments and segments[-1].turn_id == turn_id:
             segments[-1].events.append(event)
         else:
-            segments.append(Segment(record.turn_id, conversation.next_sequence, self.now_ms, [event]))
-        conversation.apply(record.turn_id, event)
+            segments.append(Segment(turn_id, conversation.next_sequence, self.now_ms, [event]))
+        conversation.apply(turn_id, event)
         record.add(event)
 
 
@@ -87,7 +86,9 @@ class Run:
         "plan",
         "received",
         "record",
+        "replaying",
         "reusable",
+        "text",
     )
 
     def __init__(self, desk: Desk, record: Record, received: JsonObject) -> None:
@@ -96,6 +97,9 @@ class Run:
         self.record = record
         #: The payload of `turn_received`.
         self.received = received
+        self.text: str = received["text"]
+        #: False on a turn's first pass, which has nothing to look up.
+        self.replaying = bool(record.events)
         self.path: Path
         self.next_index = 0
         #: How many answers the brain has had from its model.
@@ -105,11 +109,6 @@ class Run:
         #: The path to which a call has just transferred the conversation.
         self.handoff: str | None = None
         self._cursors: dict[str, int] = {}
-
-    @property
-    def text(self) -> str:
-        text: str = self.received["text"]
-        return text
 
     @property
     def clock_ms(self) -> int:
@@ -134,6 +133,8 @@ class Run:
 
     def recall(self, type_: str) -> JsonObject | None:
         """The next recorded event of this type. After None, the caller emits it or emits no more of them."""
+        if not self.replaying:
+            return None
         position = self._cursors.get(type_, 0)
         self._cursors[type_] = position + 1
         recorded = self.record.by_type.get(type_)
@@ -141,8 +142,10 @@ class Run:
 
     def once(self, type_: str, payload: JsonObject) -> JsonObject:
         """The next recorded event of this type, else `payload`, emitted."""
-        recorded = self.recall(type_)
-        return self.emit(type_, payload) if recorded is None else recorded
+        if self.replaying and (recorded := self.recall(type_)) is not None:
+            return recorded
+        self.desk.append(self.record, type_, payload)
+        return payload
 
     def refuse(self, type_: str, payload: JsonObject, message: str) -> Failure:
         """Log a refusal by policy, unless a crash left it there already."""
@@ -154,7 +157,7 @@ class Run:
     def just_after(self, type_: str) -> bool:
         """Whether the turn got no further than the event of this type that the pass has just been through."""
         step = self.record.latest_step()
-        caught_up = self._cursors.get(type_, 0) >= len(self.record.all(type_))
+        caught_up = not self.replaying or self._cursors.get(type_, 0) >= len(self.record.all(type_))
         return step is not None and step["type"] == type_ and caught_up
 
     def ask(self, name: Key, request: Callable[[], Request]) -> Any:

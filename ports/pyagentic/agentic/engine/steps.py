@@ -37,11 +37,12 @@ def run_turn(run: Run) -> None:
 
 
 def _steps(run: Run) -> str:
-    if run.record.events:
+    if run.replaying:
         _uphold_endings(run)
-    timers.fire_due(run)
-    if timers.is_wake_turn(run):
-        return ""
+    if run.replaying or run.desk.conversation.timers:
+        timers.fire_due(run)
+        if timers.is_wake_turn(run):
+            return ""
     run.once("turn_received", run.received)
     limits.before_turn(run)
     route = run.recall("routed")

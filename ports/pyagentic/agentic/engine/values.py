@@ -19,6 +19,8 @@ JsonObject = dict[str, Any]
 
 MAX_DEPTH = 64
 
+_RENDERER = json.JSONEncoder(ensure_ascii=False)
+
 # orjson reads an integer beyond 64 bits as a float, so text that may hold one goes to the standard parser.
 # It is found by shape, which is ten times quicker than a regex and passes over the digits in a hash.
 _SHAPES = bytes.maketrans(b"123456789:[,- \t\r\n", b"0" * 9 + b":" * 8)
@@ -55,7 +57,7 @@ def loads(data: bytes | str) -> Json:
 
 def render(value: Json) -> str:
     """A value as it appears in a reply or a prompt: a string as it is, anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else _RENDERER.encode(value)
 
 
 def copy(value: Json) -> Json:

@@ -15,7 +15,7 @@ _SAID = "the verifying model said: "
 
 def check(run: Run, reply: str) -> JsonObject | None:
     """The `verification_failed` that it emits, or None if the reply is accepted."""
-    if run.record.all("memory_written"):
+    if run.replaying and run.record.all("memory_written"):
         return None
     schema = run.path.output_schema if run.path.brain == "llm" else None
     reason = (schema and schema.fault_in_text(reply)) or _fault(run, run.path.verifier, reply)

@@ -1,7 +1,8 @@
 """Keeping Python's cycle collector from walking a growing batch of results again and again.
 
 A result is some thirty containers with no cycle among them. At the default threshold the collector takes
-half the time of a large `submit_many`. It stays on, so the cycles that tools leave are still freed.
+half the time of a large `submit_many`. So it is run once for each part of the batch instead, which also
+frees the cycles that tools leave.
 """
 
 from __future__ import annotations
@@ -34,3 +35,9 @@ def seldom_collecting() -> Iterator[None]:
             _batches -= 1
             if not _batches and gc.get_threshold()[0] == _THRESHOLD:
                 gc.set_threshold(_usual)
+
+
+def collect_young() -> None:
+    """Walk the newest results while they are in the processor's cache, and move them out of the way."""
+    if gc.isenabled() and gc.get_count()[0] > _usual > 0:
+        gc.collect(1)

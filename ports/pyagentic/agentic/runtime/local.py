@@ -16,6 +16,7 @@ from agentic.engine.delivery import InputLimits
 from agentic.errors import RuntimeStateError, ValidationError
 from agentic.runtime import arguments
 from agentic.runtime.base import BaseRuntime, Listener
+from agentic.runtime.collector import collect_young
 from agentic.runtime.contract import Result
 from agentic.runtime.deployment import Deployment, refusals
 from agentic.runtime.driver import Caller, Driver
@@ -161,12 +162,13 @@ class LocalRuntime(BaseRuntime):
         taken: list[Job] = []
         failures = self._scheduler.failures
         try:
-            for batch in self._scheduler.run_all(jobs):
+            for batch in self._scheduler.run_all(jobs, durable=self.log.location is not None):
                 if stop_at_error and failures != self._scheduler.failures:
                     failures = self._scheduler.failures
                     if any(job.error for job in taken):
                         break
                 taken += batch
+                collect_young()
             return [self._wait(job) for job in taken]
         except BaseException as error:
             for job in taken:

@@ -27,6 +27,8 @@ Resume = Callable[[Any], None]
 Steps = Generator[Write | Callable[[Resume], None], Any, Any]
 
 _BATCH = 256
+# With no sync to share, a batch is quickest if it fits the processor's cache.
+_SMALL_BATCH = 16
 
 
 class Job:
@@ -79,9 +81,9 @@ class Scheduler:
         """Take a job as far as it goes on this thread."""
         self._carry([job])
 
-    def run_all(self, jobs: Iterable[Job]) -> Iterator[list[Job]]:
+    def run_all(self, jobs: Iterable[Job], durable: bool) -> Iterator[list[Job]]:
         """`run` in batches, each yielded first. Reads ahead only while the bounds leave room."""
-        jobs, size = iter(jobs), min(_BATCH, self._max_queued)
+        jobs, size = iter(jobs), min(_BATCH if durable else _SMALL_BATCH, self._max_queued)
         while batch := list(itertools.islice(jobs, size)):
             yield batch
             self._carry(batch)

@@ -66,9 +66,11 @@ class MemoryStore(Store):
         if not commit.segments:
             return incarnation
         log = log or self._new_log(id_)
-        rows = [(s.turn_id, s.sequence, s.timestamp, _compact(s.encode())) for s in commit.segments]
+        rows: list[_Row] = []
         turns: dict[str | None, tuple[_Row, ...]] = {}
-        for row in rows:
+        for segment in commit.segments:
+            row = (segment.turn_id, segment.sequence, segment.timestamp, _compact(segment.encode()))
+            rows.append(row)
             turns[row[0]] = (*(turns.get(row[0]) or log.turns.get(row[0], ())), row)
         changes = pending_changes(commit)
         pending = {k: v for k, v in (log.pending | copy(changes)).items() if v} if changes else log.pending

@@ -1,5 +1,7 @@
 package org.jagentic.core.json;
 
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
 import com.fasterxml.jackson.core.io.NumberOutput;
 import java.math.BigInteger;
 import java.util.Arrays;
@@ -9,29 +11,42 @@ import java.util.Map;
 /**
  * Writes exactly what Python's {@code json.dumps} writes, which no Jackson setting does.
  *
- * <p>Writing is the largest part of a turn's work, so it fills an array that its thread keeps,
- * which is faster than growing a {@code StringBuilder} for each text.
+ * <p>Writing is the largest part of a turn's work, so it fills an array of ASCII that its thread
+ * keeps. Such bytes enter and leave a string as one block copy, where chars are converted one by
+ * one.
  */
 final class JsonWriter {
-  private static final int KEPT_CHARS = 8192;
+  private static final int KEPT_BYTES = 8192;
 
-  private static final ThreadLocal<char[]> BUFFERS =
-      ThreadLocal.withInitial(() -> new char[KEPT_CHARS]);
+  private static final ThreadLocal<byte[]> BUFFERS =
+      ThreadLocal.withInitial(() -> new byte[KEPT_BYTES]);
+
+  /** By Latin-1 byte, whether it stands for itself. A question mark may stand for a wider char. */
+  private static final boolean[] PLAIN = new boolean[256];
+
+  static {
+    for (char c = ' '; c <= '~'; c++) {
+      PLAIN[c] = c != '"' && c != '\\' && c != '?';
+    }
+  }
 
   private final boolean spaced;
-  private final char lastUnescaped;
-  private char[] out = BUFFERS.get();
+  private final boolean ascii;
+  private byte[] out = BUFFERS.get();
   private int length;
+
+  /** All that came before {@code out}, once a char has been written that is not ASCII. */
+  private StringBuilder wide;
 
   private JsonWriter(boolean spaced, boolean ascii) {
     this.spaced = spaced;
-    this.lastUnescaped = ascii ? '~' : Character.MAX_VALUE;
+    this.ascii = ascii;
   }
 
   static String text(Object value, boolean spaced, boolean ascii) {
     JsonWriter writer = new JsonWriter(spaced, ascii);
     writer.write(value);
-    return new String(writer.out, 0, writer.length);
+    return writer.wide == null ? writer.drain() : writer.wide.append(writer.drain()).toString();
   }
 
   private void write(Object value) {
@@ -41,7 +56,12 @@ final class JsonWriter {
       reserve(20);
       length = NumberOutput.outputLong(((Number) value).longValue(), out, length);
     } else if (value instanceof Map<?, ?> object) {
-      object(object);
+      if (object.isEmpty()) {
+        append('{');
+        append('}');
+      } else {
+        object(object);
+      }
     } else if (value == null || value instanceof Boolean || value instanceof BigInteger) {
       append(String.valueOf(value));
     } else if (value instanceof Double || value instanceof Float) {
@@ -55,67 +75,67 @@ final class JsonWriter {
 
   private void object(Map<?, ?> object) {
     append('{');
-    int first = length;
-    if (!object.isEmpty()) {
-      for (Map.Entry<?, ?> member : object.entrySet()) {
-        if (!(member.getKey() instanceof String key)) {
-          throw new JsonException("the key " + member.getKey() + " is not a string");
-        }
-        if (length > first) {
-          separate(',');
-        }
-        string(key);
-        separate(':');
-        write(member.getValue());
+    boolean later = false;
+    for (Map.Entry<?, ?> member : object.entrySet()) {
+      if (!(member.getKey() instanceof String key)) {
+        throw new JsonException("the key " + member.getKey() + " is not a string");
       }
+      if (later) {
+        separate(',');
+      }
+      later = true;
+      string(key);
+      separate(':');
+      write(member.getValue());
     }
     append('}');
   }
 
   private void array(Collection<?> array) {
     append('[');
-    int first = length;
+    boolean later = false;
     for (Object item : array) {
-      if (length > first) {
+      if (later) {
         separate(',');
       }
+      later = true;
       write(item);
     }
     append(']');
   }
 
   private void string(String text) {
-    reserve(text.length() + 2);
-    char[] chars = out;
+    byte[] latin = text.getBytes(ISO_8859_1);
+    reserve(latin.length + 2);
+    byte[] bytes = out;
+    boolean[] plain = PLAIN;
     int at = length;
-    chars[at++] = '"';
-    for (int i = 0; i < text.length(); i++) {
-      char c = text.charAt(i);
-      if (needsEscape(c)) {
+    bytes[at++] = '"';
+    for (byte each : latin) {
+      if (!plain[each & 0xff]) {
+        int written = at - length - 1;
         length = at;
-        escapeFrom(text, i);
+        finishString(text, written);
         return;
       }
-      chars[at++] = c;
+      bytes[at++] = each;
     }
-    chars[at] = '"';
+    bytes[at] = '"';
     length = at + 1;
   }
 
-  private void escapeFrom(String text, int start) {
+  private void finishString(String text, int start) {
     for (int i = start; i < text.length(); i++) {
       char c = text.charAt(i);
-      if (needsEscape(c)) {
+      if (c < ' ' || c == '"' || c == '\\' || (ascii && c > '~')) {
         escape(c);
-      } else {
+      } else if (c <= '~') {
         append(c);
+      } else {
+        wide = (wide == null ? new StringBuilder() : wide).append(drain()).append(c);
       }
     }
     append('"');
-  }
-
-  private boolean needsEscape(char c) {
-    return c < ' ' || c == '"' || c == '\\' || c > lastUnescaped;
   }
 
   private void escape(char c) {
@@ -139,19 +159,27 @@ final class JsonWriter {
   }
 
   private void append(char c) {
-    reserve(1);
-    out[length++] = c;
+    if (length == out.length) {
+      reserve(1);
+    }
+    out[length++] = (byte) c;
   }
 
   private void append(String text) {
-    reserve(text.length());
-    text.getChars(0, text.length(), out, length);
-    length += text.length();
+    for (int i = 0; i < text.length(); i++) {
+      append(text.charAt(i));
+    }
   }
 
-  private void reserve(int chars) {
-    if (chars > out.length - length) {
-      out = Arrays.copyOf(out, Math.toIntExact(length * 3L / 2 + chars));
+  private void reserve(int bytes) {
+    if (bytes > out.length - length) {
+      out = Arrays.copyOf(out, Math.toIntExact(length * 3L / 2 + bytes));
     }
+  }
+
+  private String drain() {
+    String text = new String(out, 0, length, ISO_8859_1);
+    length = 0;
+    return text;
   }
 }

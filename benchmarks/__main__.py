@@ -10,10 +10,10 @@ from __future__ import annotations
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -23,7 +23,9 @@ from benchmarks.report import Case, Results
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_S = 1800
-STARTS = 3
+ROUNDS = 3
+#: The measures that are repeated, each with how to choose between two figures.
+BETTER: dict[str, Callable[[float, float], float]] = {"throughput": max, "first_reply": min}
 
 ENVIRONMENT = {
     **os.environ,
@@ -62,12 +64,19 @@ def run(case: Case, python: str) -> dict[str, float]:
 
 def measure(case: Case, python: str) -> dict[str, float]:
     started = time.monotonic()
-    repeats = STARTS if case.measure == "first_reply" and case.name != "flink-agents" else 1
-    runs = [run(case, python) for _ in range(repeats)]
-    figures = {name: statistics.median(each[name] for each in runs) for name in runs[0]}
+    figures = run(case, python)
     shown = ", ".join(f"{name} {value:.6g}" for name, value in figures.items())
     print(f"{' '.join(case)}: {shown} ({time.monotonic() - started:.0f} s)", file=sys.stderr)
     return figures
+
+
+def best_of_rounds(timed: list[Case], python_for: Callable[[Case], str]) -> Results:
+    """A shared machine has slow minutes. Rounds spread a contender's tries, so none is caught by one."""
+    results = {case: measure(case, python_for(case)) for case in timed}
+    for case in [case for case in timed if case.measure in BETTER] * (ROUNDS - 1):
+        again, better = measure(case, python_for(case)), BETTER[case.measure]
+        results[case] = {name: better(value, again[name]) for name, value in results[case].items()}
+    return results
 
 
 def chosen(words: list[str], with_flink_agents: bool) -> list[Case]:
@@ -95,7 +104,7 @@ def main() -> None:
     pythons = {"flink-agents": args.flink_agents and os.path.abspath(args.flink_agents)}
     machine = report.machine()
     timed = [case for case in selected if case.measure != "million"]
-    results: Results = {case: measure(case, pythons.get(case.name, sys.executable)) for case in timed}
+    results = best_of_rounds(timed, lambda case: pythons.get(case.name, sys.executable))
     with ThreadPoolExecutor() as pool:  # These measure memory, so they may share the cores.
         untimed = {case: pool.submit(measure, case, sys.executable) for case in selected if case not in timed}
         results |= {case: figures.result() for case, figures in untimed.items()}

@@ -81,7 +81,7 @@ class Scheduler:
         """Take a job as far as it goes on this thread."""
         self._carry([job])
 
-    def run_all(self, jobs: Iterable[Job], durable: bool) -> Iterator[list[Job]]:
+    def run_all(self, jobs: Iterable[Job], durable: bool = True) -> Iterator[list[Job]]:
         """`run` in batches, each yielded first. Reads ahead only while the bounds leave room."""
         jobs, size = iter(jobs), min(_BATCH if durable else _SMALL_BATCH, self._max_queued)
         while batch := list(itertools.islice(jobs, size)):

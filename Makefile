@@ -7,7 +7,7 @@ MVN := ./mvnw --batch-mode --no-transfer-progress
 JAR := java/bundle/target/agentic-flink.jar
 JAVA_SOURCES := pom.xml $(shell find ports/jagentic-core java -name target -prune -o -type f -print)
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test lint format bench jar clean
 
 demo: $(VENV)/with-flink $(JAR)
 	$(BIN)/python examples/demo.py
@@ -31,6 +31,8 @@ format: $(VENV)/with-lint
 bench: $(VENV)/with-bench $(JAR)
 	$(BIN)/python -m compileall -q ports/pyagentic python  # as an install would, for a fair start-up time
 	$(BIN)/python -m benchmarks $(ARGS)
+
+jar: $(JAR)
 
 clean:
 	$(MVN) --quiet clean

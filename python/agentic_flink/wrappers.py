@@ -81,7 +81,8 @@ def translated() -> Iterator[None]:
     """Java's refusal of a setting is a `ValidationError`, with the original as its cause."""
     from agentic_flink.jvm import jclass
 
+    refusals = java("KnowledgeException"), jclass("org.jagentic.core.AgenticException")
     try:
         yield
-    except (java("KnowledgeException"), jclass("org.jagentic.core.AgenticException")) as error:
+    except refusals as error:
         raise ValidationError(str(error.getMessage())) from error

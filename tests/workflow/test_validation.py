@@ -48,6 +48,11 @@ def test_every_problem_is_listed_in_the_order_of_the_file(problems):
     ]
 
 
+def test_a_function_bound_to_a_refused_name_is_no_second_problem(problems):
+    [problem] = problems(MINIMAL + "tools: [{id: get.x, kind: function}]", tools={"get.x": lambda: 1})
+    assert "tools[0].id: expected a name" in problem
+
+
 def test_json_has_lines_too(problems):
     text = json.dumps({"agent": {"paths": {"main": {"brain": "lmm"}}}}, indent="\t")
     assert problems(text)[0].startswith("flow.yaml:5: agent.paths.main.brain: 'lmm' is not a choice")
@@ -72,6 +77,9 @@ def test_a_mapping_is_checked_like_a_file():
         ("agent: {paths: {2nd: {}}}", "agent.paths.2nd: expected a name"),
         ("agent: {paths: {}}", "agent.paths: must not be empty"),
         ("agnet: {paths: {a: {}}}", "agnet: unknown key; did you mean agent?"),
+        ("agent: {paths: {a: {tools: [get.x]}}}\ntools: [{id: get.x}]", "tools[0].id: expected a name"),
+        ("agent: {paths: {a: {skills: [a b]}}}\nskills: [{name: a b}]", "skills[0].name: expected a name"),
+        (MINIMAL + "mcp: [{name: shop, url: 'localhost:1'}]", "mcp[0].url: expected a URL"),
         (MINIMAL + "spec_version: agentic/v2", "'agentic/v2' is not a choice"),
         (MINIMAL + "saga: {steps: [{tool: t}]}", "saga.steps[0].tool: there is no tool 't'"),
         (MINIMAL + "tools: [{id: a, compensation: t}]", "tools[0].compensation: there is no tool 't'"),

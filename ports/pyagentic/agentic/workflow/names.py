@@ -60,7 +60,7 @@ def check_names(document: Document, problems: Problems) -> None:
     def resolve(noun: str, known: Collection[str], section: Key, uses: Named) -> None:
         # With the whole section unreadable, every use would be reported as well.
         for key, name in () if problems.has(section) else uses:
-            if name not in known:
+            if name not in known and name not in problems.refused_names:
                 problems.add(key, f"there is no {noun} {shown(name)}{suggestion(name, known, noun + 's')}")
 
     for selector in _ONLY_UNIQUE:

@@ -62,7 +62,7 @@ def prepare(tree: Tree, tools: Mapping[str, Any] | None, file: str | None = None
     scope, problems = _Scope(tools or {}, os.getcwd()), Problems(tree, file)
     document = _workflow(problems, _enter(scope, file))
     for tool_id in () if isinstance(tools, Toolbox) else scope.tools:
-        if tool_id not in scope.function_ids:
+        if tool_id not in scope.function_ids and tool_id not in problems.refused_names:
             hint = suggestion(str(tool_id), scope.function_ids, "function tools")
             problems.add_all(
                 ("tools",), [f"a function is given for {tool_id!r}, which is no function tool{hint}"]

@@ -26,6 +26,8 @@ class Problems:
         self._faulty: set[Key] = set()
         #: Settings that are legal but that another setting switches off.
         self.notes: list[str] = []
+        #: Declared names that were refused. A use of one is no further fault.
+        self.refused_names: set[str] = set()
         for key, line, first in tree.duplicates:
             self._found.append((line, self._word(key, line, f"duplicate key; it is first on line {first}")))
 

@@ -115,8 +115,9 @@ _EITHER = (
 
 
 def check_settings(document: Document, problems: Problems) -> None:
-    for _, server in select(document, "mcp.*"):
-        server.setdefault("transport", "http" if "url" in server and "command" not in server else "stdio")
+    for key, server in select(document, "mcp.*"):
+        has_url = "url" in server or problems.has((*key, "url"))
+        server.setdefault("transport", "http" if has_url and "command" not in server else "stdio")
         if server["transport"] in ("streamable-http", "streamable_http"):  # as other programs spell it
             server["transport"] = "http"
         _split_command(server)

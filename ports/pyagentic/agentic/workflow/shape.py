@@ -56,6 +56,8 @@ def _check(value: Any, rule: Schema, key: Key, problems: Problems) -> Any:
     fault = _type_fault(value, rule, key) or _value_fault(value, rule, key)
     if fault:
         problems.add(key, fault)
+        if key[-1:] in (("id",), ("name",)) and isinstance(value, str):
+            problems.refused_names.add(value)
         return _WRONG
     if isinstance(value, dict):
         return _check_mapping(value, rule, key, problems)

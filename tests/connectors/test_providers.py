@@ -148,7 +148,7 @@ def test_a_rotated_key_is_used_by_the_next_call(deploy, model, tmp_path: Path, p
 @pytest.mark.parametrize(
     ("settings", "error", "message"),
     [
-        ({"provider": "opnai"}, CapabilityError, "opnai"),
+        ({"provider": "bedrock"}, CapabilityError, "bedrock"),
         ({"model": ""}, ValidationError, "llm.model"),
         ({"provider": "anthropic", "seed": 1}, ValidationError, "llm.seed"),
         ({"base_url": "${NO_SUCH_ADDRESS}"}, ValidationError, "NO_SUCH_ADDRESS"),

@@ -53,6 +53,12 @@ def test_a_function_bound_to_a_refused_name_is_no_second_problem(problems):
     assert "tools[0].id: expected a name" in problem
 
 
+def test_what_another_runtime_may_offer_is_left_to_deploy(read):
+    foreign = {"llm": {"provider": "azure_openai"}, "stores": {"conversation": {"kind": "redis"}}}
+    document = read(MINIMAL + yaml.safe_dump(foreign)).document
+    assert {key: document[key] for key in foreign} == foreign
+
+
 def test_json_has_lines_too(problems):
     text = json.dumps({"agent": {"paths": {"main": {"brain": "lmm"}}}}, indent="\t")
     assert problems(text)[0].startswith("flow.yaml:5: agent.paths.main.brain: 'lmm' is not a choice")
@@ -80,6 +86,11 @@ def test_a_mapping_is_checked_like_a_file():
         ("agent: {paths: {a: {tools: [get.x]}}}\ntools: [{id: get.x}]", "tools[0].id: expected a name"),
         ("agent: {paths: {a: {skills: [a b]}}}\nskills: [{name: a b}]", "skills[0].name: expected a name"),
         (MINIMAL + "mcp: [{name: shop, url: 'localhost:1'}]", "mcp[0].url: expected a URL"),
+        (MINIMAL + "llm: {provider: opnai}", "llm.provider: 'opnai' is not a choice; did you mean openai?"),
+        (MINIMAL + "llm: {provider: ollama}", "llm.model: provider ollama needs the name of a model"),
+        (MINIMAL + "embeddings: {provider: Ollama}", "did you mean ollama?"),
+        (MINIMAL + "stores: {conversation: {kind: postgresql}}", "did you mean postgres?"),
+        (MINIMAL + "runtime: {flnk: {parallelism: 2}}", "runtime.flnk: 'flnk' is not a choice"),
         (MINIMAL + "spec_version: agentic/v2", "'agentic/v2' is not a choice"),
         (MINIMAL + "saga: {steps: [{tool: t}]}", "saga.steps[0].tool: there is no tool 't'"),
         (MINIMAL + "tools: [{id: a, compensation: t}]", "tools[0].compensation: there is no tool 't'"),

@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from agentic.workflow.names import select, select_all
-from agentic.workflow.problems import Problems, shown, suggestion
+from agentic.workflow.problems import Problems, closest, shown, suggestion
 from agentic.workflow.tree import Key
 
 Document = dict[str, Any]
@@ -112,6 +112,17 @@ _EITHER = (
     ("llm.script.*", "text", "tool", True),
     ("a2a.*", "name", "id", False),
 )
+_SERVED_MODELS = ("openai", "ollama", "anthropic")
+# Other runtimes may offer more, so `deploy` judges these. Only a near miss counts as a slip here.
+_OPEN_CHOICES = (
+    (("llm.provider", "llm.fallbacks.*.provider"), ("stub", *_SERVED_MODELS)),
+    (("embeddings.provider", "retrieval.embedder"), ("hashing", "openai", "ollama", "djl")),
+    (("retrieval.vector_store.kind",), ("memory", "hnsw", "pgvector")),
+    (("stores.*.kind",), ("memory", "sqlite", "postgres")),
+    (("agent.router.classifier", "guardrails.*.classifier"), ("lexicon", "djl")),
+    (("channels.*.kind",), ("kafka",)),
+    (("runtime.#",), ("flink",)),
+)
 
 
 def check_settings(document: Document, problems: Problems) -> None:
@@ -124,6 +135,7 @@ def check_settings(document: Document, problems: Problems) -> None:
     for kinds in _KINDS:
         for key, block in select(document, kinds.selector):
             _check_kind(kinds, key, block, problems)
+    _check_open_choices(document, problems)
     _check_pairs(document, problems)
     _check_models(document, problems)
     _check_guardrails(document, problems)
@@ -159,6 +171,13 @@ def _check_kind(kinds: _Kinds, key: Key, block: Document, problems: Problems) ->
             )
 
 
+def _check_open_choices(document: Document, problems: Problems) -> None:
+    for selectors, choices in _OPEN_CHOICES:
+        for key, word in select_all(document, *selectors):
+            if word not in choices and (meant := closest(word, choices, 0.85)):
+                problems.add(key, f"{shown(word)} is not a choice; did you mean {meant}?")
+
+
 def _check_pairs(document: Document, problems: Problems) -> None:
     for selector, name, needed in _NEEDS:
         for key, block in select(document, selector):
@@ -178,6 +197,9 @@ def _check_models(document: Document, problems: Problems) -> None:
     for key, kind in select_all(document, *kinds):
         if kind == "llm" and "llm" not in document and not problems.has(("llm",)):
             problems.add(key, "'llm' needs a model; add a top-level llm with a provider")
+    for key, model in select(document, "llm"):
+        if model.get("provider") in _SERVED_MODELS and not model.get("model"):
+            problems.add((*key, "model"), f"provider {model['provider']} needs the name of a model")
     for key, model in select_all(document, "llm", "llm.fallbacks.*", "embeddings"):
         if "script" in model and model.get("provider", "stub") != "stub" and key == ("llm",):
             problems.note((*key, "script"), f"has no effect with provider: {model['provider']}")

@@ -61,6 +61,13 @@ def test_bad_input_exits_with_2_and_says_why(agentic, argv, message):
     assert message in done.err.lower()
 
 
+def test_validate_checks_the_settings_of_the_runtime_that_it_is_given(agentic):
+    Path("flow.yaml").write_text("agent: {paths: {a: {}}}\nruntime: {flink: {paralelism: 2}}")
+    done = agentic("validate", "flow.yaml", "--runtime", "flink-jvm")
+    assert (done.status, done.out) == (2, "")
+    assert done.err == "flow.yaml: runtime.flink.paralelism: unknown key; did you mean parallelism?\n"
+
+
 def test_tools_come_from_a_file_and_what_they_print_stays_off_stdout(agentic):
     Path("flow.yaml").write_text(
         "agent: {paths: {a: {tool_triggers: {x: say-hi}}}}\ntools: [{id: say-hi, kind: function}]"

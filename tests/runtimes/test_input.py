@@ -106,6 +106,12 @@ def test_deploy_lists_every_setting_that_it_would_otherwise_ignore(deploy):
     ]
 
 
+def test_settings_under_the_runtimes_own_name_are_refused_and_anothers_are_left_alone(deploy, runtime_name):
+    with pytest.raises(CapabilityError, match=rf"runtime\.{runtime_name} \(it is not read"):
+        deploy(PLAIN | {"runtime": {runtime_name: {"parallelism": 2}}})
+    assert deploy(PLAIN | {"runtime": {"akka": {"shards": 2}}}).submit(turn("t1"))["status"] == "completed"
+
+
 def test_deploy_warns_when_retries_could_repeat_an_undeclared_effect(deploy, http, tmp_path):
     tool = http_tool("pay", f"{http.url}/ok")
     del tool["effect"]

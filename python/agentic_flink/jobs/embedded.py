@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from typing import Any
 
@@ -95,6 +95,11 @@ class EmbeddedRuntime(JvmRuntime):
         if self.spec is not None and self._ticked_ms != self._now_ms:
             self._ticked_ms = self._now_ms
             link.abandon(link.begin("fire_due_timers", b"[]"))
+
+    def _check(self, spec: AgentSpec | Mapping[str, Any]) -> AgentSpec:
+        spec = super()._check(spec)
+        settings.applied(spec, self._settings)
+        return spec
 
     def _refusals(self, spec: AgentSpec) -> Iterable[str]:
         yield from super()._refusals(spec)

@@ -47,4 +47,6 @@ def _refusals(file: str, spec: AgentSpec, name: str | None) -> list[str]:
             runtime._check(spec) if isinstance(runtime, BaseRuntime) else runtime.deploy(spec)
         except CapabilityError as error:
             return [f"{file}: {error}"]
+        except ValidationError as error:
+            return [f"{file}: {problem}" for problem in error.problems]
     return []

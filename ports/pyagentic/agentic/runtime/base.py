@@ -102,6 +102,7 @@ class BaseRuntime(Runtime):
         refused = [
             *checks.missing_capabilities(spec.document, self.capabilities()),
             *checks.refusals(spec.document, self.runs_python, self.channel_kinds),
+            *checks.unread_settings(spec.document, self.name),
             *checks.retrieval_refusals(spec.document, jvm=self.engine == "java"),
             *self._refusals(spec),
         ]

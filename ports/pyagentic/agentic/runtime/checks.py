@@ -61,6 +61,12 @@ def refusals(document: Document, runs_python: bool, channel_kinds: Collection[st
     yield from _store_refusals(document.get("stores", {}))
 
 
+def unread_settings(document: Document, runtime: str) -> Iterator[str]:
+    """Another runtime's block is its own affair. One under this runtime's name would be ignored."""
+    if document.get("runtime", {}).get(runtime):
+        yield f"runtime.{runtime} (it is not read; Flink's settings go in runtime.flink, others are options)"
+
+
 def retrieval_refusals(document: Document, jvm: bool) -> Iterator[str]:
     from agentic.retrieval.settings import refusals as of_retrieval
 

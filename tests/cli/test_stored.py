@@ -44,6 +44,20 @@ def test_resume_answers_the_question(agentic, waiting, answer, status):
     assert agentic("pending", *STORE).values == []
 
 
+def test_a_denial_that_comes_after_the_approval_says_that_it_changed_nothing(agentic, waiting):
+    resume = ("resume", "support.yaml", "c1", "t1", *STORE)
+    assert agentic(*resume, "--approve").err == ""
+    late = agentic(*resume, "--deny")
+    assert late.values[0]["status"] == "duplicate"
+    assert late.err == "That question is no longer open, so this answer changed nothing.\n"
+
+
+def test_a_waiting_turn_that_is_run_again_says_that_it_still_waits(agentic, waiting):
+    ids = ("--conversation", "c1", "--turn", "t1")
+    done = agentic("run", "support.yaml", *STORE, *ids, "--text", "refund", "--plain")
+    assert (done.status, done.out) == (1, "  path: refunds\nduplicate: the turn still waits for an answer\n")
+
+
 @on(*ENGINES)
 def test_resume_takes_the_approvers_principal(agentic, runtime_name):
     Path("flow.yaml").write_text(
@@ -66,6 +80,10 @@ def test_resume_takes_the_approvers_principal(agentic, runtime_name):
         ("resume support.yaml c1 t9 --store-dir state --choose 1", "is not waiting"),
         ("resume support.yaml c1 t1 --approve", "give --store-dir"),
         ("pending support.yaml", "give --store-dir"),
+        ("log c1", "give --store-dir"),
+        ("forget c1", "give --store-dir"),
+        ("pending state", "name a store as --store-dir state"),
+        ("log state c1", "name a store as --store-dir state"),
         ("pending --store-dir stat", "there is no store at"),
         ("log c2 --store-dir state", "no conversation 'c2'"),
         ("forget c2 --store-dir state", "no conversation 'c2'"),

@@ -10,7 +10,7 @@ import pytest
 
 from agentic import quick_agent
 from agentic.errors import CapabilityError, ValidationError
-from agentic.runtime.base import DeployWarning
+from agentic.runtime import DeployWarning, get_runtime
 from agentic_flink import Agent, ChatSetup, Skill, langchain4j_openai, mcp_http, mcp_stdio, tool
 from agentic_flink.channel import static_seed
 from agentic_flink.embedding import EmbeddingSetup, ollama_embedding
@@ -35,6 +35,11 @@ def test_an_id_and_a_prompt_are_enough_and_the_defaults_hold():
     assert (agent.max_iterations, agent.temperature, agent.allowed_tools) == (5, 0.7, {"add"})
     assert (document["llm"]["timeout_ms"], document["tools"][0]["timeout_ms"]) == (30_000, 10_000)
     assert document["policies"]["retry"]["max_attempts"] == 4
+
+
+def test_an_agent_given_to_deploy_points_to_its_spec(builder):
+    with get_runtime("local") as runtime, pytest.raises(ValidationError, match=r"call \.to_spec\(\) on it"):
+        runtime.deploy(builder.build())
 
 
 def test_every_missing_setting_is_named_at_once():

@@ -78,6 +78,8 @@ def call_line(call: Mapping[str, Any]) -> str:
 
 def status_line(result: Result) -> str:
     error = result["error"]
+    if result["status"] == "duplicate" and result["reply"] is None and not error:
+        return "duplicate: the turn still waits for an answer"
     return f"{result['status']} ({error['class']}): {error['message']}" if error else str(result["status"])
 
 

@@ -22,11 +22,12 @@ from agentic.runtime import Runtime
 
 def configure(parser: argparse.ArgumentParser) -> None:
     common.add_workflow_arguments(parser)
-    parser.add_argument("conversation_id", metavar="CONVERSATION")
-    parser.add_argument("turn_id", metavar="TURN")
+    parser.add_argument("conversation_id", metavar="CONVERSATION", help="the conversation's id")
+    parser.add_argument("turn_id", metavar="TURN", help="the id of the turn that waits")
     answer = parser.add_mutually_exclusive_group()
-    answer.add_argument("--approve", dest="signal", action="store_const", const={"approved": True})
-    answer.add_argument("--deny", dest="signal", action="store_const", const={"approved": False})
+    for flag, approved, meaning in (("--approve", True, "let it go on"), ("--deny", False, "refuse it")):
+        signal = {"approved": approved}
+        answer.add_argument(flag, dest="signal", action="store_const", const=signal, help=meaning)
     answer.add_argument("--choose", metavar="N", help="an option that `pending` lists, by number or label")
     answer.add_argument("--signal", type=common.json_object, metavar="JSON", help="the whole signal")
     common.add_principal_argument(parser)
@@ -44,6 +45,8 @@ def run(args: argparse.Namespace) -> int:
         output.show(result, result_lines(result))
     if output.is_json and result["error"]:
         tell(status_line(result))
+    if result["status"] == "duplicate":
+        tell("That question is no longer open, so this answer changed nothing.")
     return BAD_INPUT if common.is_malformed(result) else common.exit_status(result)
 
 

@@ -21,7 +21,7 @@ def add_store_arguments(parser: argparse.ArgumentParser, *, conversation: bool) 
         "file", nargs="?", metavar="FILE", help="the workflow, whose `stores` says where to look"
     )
     if conversation:
-        parser.add_argument("conversation_id", nargs="?", metavar="CONVERSATION")
+        parser.add_argument("conversation_id", nargs="?", metavar="CONVERSATION", help="its id")
     parser.add_argument(
         "--store-dir", metavar="DIR", help="the folder of a SQLite store; FILE is then optional"
     )
@@ -29,15 +29,18 @@ def add_store_arguments(parser: argparse.ArgumentParser, *, conversation: bool) 
 
 
 def conversation_of(args: argparse.Namespace) -> str | None:
-    """A lone argument beside --store-dir is the conversation, unless it is named like a workflow."""
-    lone = args.file is not None and args.conversation_id is None and args.store_dir is not None
-    if lone and not args.file.lower().endswith((".yaml", ".yml", ".json")):
+    """A lone argument is the conversation, unless it is named like a workflow or must name the store."""
+    lone = args.file is not None and args.conversation_id is None
+    names_store = lone and args.store_dir is None and os.path.exists(args.file)
+    if lone and not names_store and not args.file.lower().endswith((".yaml", ".yml", ".json")):
         args.file, args.conversation_id = None, args.file
     return None if args.conversation_id is None else str(args.conversation_id)
 
 
 @contextlib.contextmanager
 def open_stored(args: argparse.Namespace) -> Iterator[Store]:
+    if args.file is not None and os.path.isdir(args.file):
+        raise ValidationError(f"{args.file} is a folder; name a store as --store-dir {args.file}")
     settings = require_store({} if args.file is None else load(args.file).document, args.store_dir)
     with contextlib.closing(open_store({**settings, "on_unavailable": "fail"}, tell)) as store:
         yield store

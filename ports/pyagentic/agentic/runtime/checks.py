@@ -90,7 +90,7 @@ def _store_refusals(stores: Document) -> Iterator[str]:
 def unbound_functions(document: Document, functions: Collection[str]) -> list[str]:
     return [
         f"{prefix}tools[{tool['id']}]: no Python function is bound to it; "
-        f"pass one with load(path, tools={{{tool['id']!r}: function}})"
+        f"pass one with load(path, tools={{{tool['id']!r}: function}}), or with --tools MODULE.py"
         for prefix, workflow in workflows(document)
         for tool in workflow.get("tools", ())
         if tool.get("kind") == "function" and tool["id"] not in functions

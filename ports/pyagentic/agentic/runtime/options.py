@@ -61,5 +61,5 @@ def _unknown(runtime: str, name: str, known: list[str]) -> str:
     import difflib
 
     close = difflib.get_close_matches(name, known, n=1)
-    hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(sorted(known))}"
+    hint = f"did you mean {close[0]}?" if close else f"it takes {', '.join(sorted(set(known)))}"
     return f"runtime {runtime!r} has no option {name!r}; {hint}"

@@ -42,6 +42,7 @@ class AgentSpec:
             return cls._of(prepare(Tree(spec, bounds), None))
         hint = "; read a file with load(path)" if isinstance(spec, str | os.PathLike) else ""
         hint = "; call .build() on it" if hasattr(spec, "build") else hint
+        hint = "; call .to_spec() on it" if hasattr(spec, "to_spec") else hint
         raise ValidationError(f"expected an AgentSpec or a workflow mapping, got {type(spec).__name__}{hint}")
 
     @property

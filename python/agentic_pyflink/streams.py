@@ -9,6 +9,7 @@ from typing import Any
 
 from agentic.engine.values import dumps
 from agentic.errors import ValidationError
+from agentic.runtime.base import warn
 from agentic.runtime.options import Options
 from agentic.workflow import AgentSpec
 from agentic_flink import jars
@@ -41,7 +42,7 @@ def attach(
     document = settings.applied(spec, {}).document
     for name in document["runtime"]["flink"].keys() - {"state_ttl_ms"}:
         notes.append(f"runtime.flink.{name} is not applied by attach(); configure the job's environment")
-    guarantees.warn(notes)
+    warn(notes)
     require_streaming(env)
     if remote:
         env.add_jars(Path(jars.bundle_jar()).as_uri())

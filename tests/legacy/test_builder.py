@@ -42,6 +42,13 @@ def test_an_agent_given_to_deploy_points_to_its_spec(builder):
         runtime.deploy(builder.build())
 
 
+def test_a_warning_names_the_callers_own_line(builder, server):
+    server.script("Hello.")
+    with pytest.warns(DeployWarning, match="declares no effect") as caught:
+        builder.with_tools(add.function).build().run("?", "local")
+    assert [warning.filename for warning in caught] == [__file__]
+
+
 def test_every_missing_setting_is_named_at_once():
     with pytest.raises(ValidationError) as raised:
         Agent.builder().with_required_tools("add").build()

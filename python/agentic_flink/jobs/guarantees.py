@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Collection, Iterator
 
 from agentic.errors import CapabilityError
-from agentic.runtime import DeployWarning, checks
+from agentic.runtime import checks
 from agentic.runtime.checks import Document
 
 #: How to get a durable store, in one process and on a cluster.
@@ -76,11 +75,6 @@ def check_job(
     if refused:
         raise CapabilityError(runtime, refused)
     return [*checks.cautions(document), *(() if durable else repeatable_effects(document, fix))]
-
-
-def warn(notes: list[str]) -> None:
-    for note in notes:
-        warnings.warn(note, DeployWarning, stacklevel=3)
 
 
 def _users_of_facts(workflow: Document) -> Iterator[str]:

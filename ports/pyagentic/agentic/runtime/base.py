@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import queue
+import sys
 import threading
 import warnings
 from abc import abstractmethod
@@ -27,9 +28,20 @@ if TYPE_CHECKING:
 
 Listener = Callable[[dict[str, Any]], None]
 
+_OUR_PACKAGES = ("agentic", "agentic_flink", "agentic_pyflink")
+
 
 class DeployWarning(UserWarning):
     """The workflow runs, but with a weaker guarantee than its author may expect."""
+
+
+def warn(notes: Iterable[str]) -> None:
+    """Raise each as a `DeployWarning` at the user's own line, however many of our calls lie between."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] in _OUR_PACKAGES:
+        frame, level = frame.f_back, level + 1
+    for note in dict.fromkeys(notes):
+        warnings.warn(note, DeployWarning, stacklevel=level)
 
 
 class BaseRuntime(Runtime):
@@ -93,8 +105,7 @@ class BaseRuntime(Runtime):
             notes = [*checks.cautions(spec.document), *self._deploy(spec)]
             self.spec = spec
             notes += self._stranded(spec)
-        for note in dict.fromkeys(notes):
-            warnings.warn(note, DeployWarning, stacklevel=2)
+        warn(notes)
 
     def _check(self, spec: AgentSpec | Mapping[str, Any]) -> AgentSpec:
         """The validated workflow, if this runtime can run all of it."""

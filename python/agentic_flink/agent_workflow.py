@@ -24,6 +24,7 @@ Document = dict[str, Any]
 
 PATH = "main"
 
+_MODEL_TIMEOUT = timedelta(seconds=30)
 _KNOWLEDGE = ("memory_channel", "vector_memory", "embedding_connection", "embedding_setup")
 # The builder method behind each part of the document, for problems that validation finds there.
 _ORIGINS = {
@@ -55,7 +56,7 @@ class Settings:
     chat_setup: Any = None
     output_schema: Any = None
     max_iterations: Any = 5
-    timeout: Any = timedelta(seconds=30)
+    timeout: Any = _MODEL_TIMEOUT
     tool_timeout: Any = timedelta(seconds=10)
     max_retries: Any = 3
     short_term_ttl: Any = None
@@ -148,7 +149,9 @@ class _Draft:
             model = llm_settings(self._given.chat_connection, self._given.chat_setup)
         except ValidationError as error:
             raise ValidationError(f"with_{error}") from None
-        self.document["llm"] = {"timeout_ms": timeout_ms, **model}
+        if self._given.timeout is _MODEL_TIMEOUT:  # Only the default gives way to an `llm` block's own.
+            timeout_ms = model.get("timeout_ms", timeout_ms)
+        self.document["llm"] = {**model, "timeout_ms": timeout_ms}
 
     def _output_schema(self) -> None:
         if (given := self._given.output_schema) is None:

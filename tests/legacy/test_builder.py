@@ -145,6 +145,13 @@ def test_max_iterations_ends_a_model_that_never_answers(builder, server):
     assert (result["status"], len(server.asked)) == ("failed", 2)
 
 
+def test_the_timeout_wins_over_that_of_an_llm_block_and_its_default_does_not(builder):
+    builder.with_chat_connection({"provider": "ollama", "timeout_ms": 5})
+    assert builder.build().to_spec().document["llm"]["timeout_ms"] == 5
+    builder.with_timeout(timedelta(seconds=30))
+    assert builder.build().to_spec().document["llm"]["timeout_ms"] == 30_000
+
+
 def test_the_timeout_ends_a_model_call(builder, server):
     server.script(Hang())
     result = builder.with_timeout(timedelta(milliseconds=50)).with_max_retries(0).build().run("?", "local")

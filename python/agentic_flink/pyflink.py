@@ -5,12 +5,13 @@ from __future__ import annotations
 import dataclasses
 import json
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from agentic.errors import CapabilityError, ValidationError
 from agentic.runtime.checks import refusals
 from agentic.workflow import AgentSpec
+from agentic.workflow.problems import closest
 from agentic_flink import agent as built
 from agentic_flink.agent_workflow import Settings, workflow_of
 from agentic_flink.tools import PythonTool
@@ -21,7 +22,7 @@ __all__ = ["Agent", "build_plan", "environment"]
 class Agent:
     """Subclass it. Every other setting of the builder is read from the attribute of its name.
 
-    `tools`, `skills`, `mcp_servers` and `guardrails` are lists.
+    `tools`, `required_tools`, `skills`, `mcp_servers` and `guardrails` are lists.
     """
 
     agent_id: str | None = None
@@ -30,12 +31,24 @@ class Agent:
     chat_setup: Any = None
 
     def to_spec(self) -> AgentSpec:
-        names = [field.name for field in dataclasses.fields(Settings)]
-        settings = Settings(**{name: getattr(self, name) for name in names if hasattr(self, name)})
+        members = {name: getattr(self, name) for name in dir(self) if not name.startswith("_")}
+        defaults = dataclasses.asdict(Settings())
+        if slips := [f"{type(self).__name__}.{slip}" for slip in _slips(members, defaults)]:
+            raise ValidationError(*slips)
+        settings = Settings(**{name: members[name] for name in defaults if name in members})
         settings.id = self.agent_id
-        members = [getattr(self, name) for name in dir(self) if not name.startswith("_")]
-        settings.tools = [*settings.tools, *(member for member in members if isinstance(member, PythonTool))]
+        settings.tools = [*settings.tools, *(m for m in members.values() if isinstance(m, PythonTool))]
         return workflow_of(settings)
+
+
+def _slips(members: dict[str, Any], defaults: dict[str, Any]) -> Iterator[str]:
+    """A subclass may have attributes of its own, so only a near miss of a setting counts as a slip."""
+    for name, value in members.items():
+        if name not in defaults:
+            if not callable(value) and (meant := closest(name, defaults, 0.88)):
+                yield f"{name}: this is no setting, and would have no effect; did you mean {meant}?"
+        elif isinstance(defaults[name], list) and not isinstance(value, list | tuple):
+            yield f"{name}: expected a list, got {type(value).__name__}; put it in [ ]"
 
 
 def build_plan(agent: Agent | type[Agent] | built.Agent) -> dict[str, Any]:

@@ -114,6 +114,26 @@ def test_a_class_gives_the_same_plan_as_the_builder(builder, server):
     )
 
 
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("guardrail", {"kind": "regex", "deny": ["x"]}, "did you mean guardrails?"),
+        ("skill", af.Skill("s"), "did you mean skills?"),
+        ("listener", af.PyAgentEventListener(), "did you mean listeners?"),
+        ("max_iteration", 2, "did you mean max_iterations?"),
+        ("mcp_servers", af.mcp_stdio("shop", "python"), "expected a list, got McpServer"),
+        ("required_tools", "add", "expected a list, got str"),
+    ],
+)
+def test_an_attribute_that_would_be_ignored_or_misread_is_refused(name, value, message):
+    members = {"agent_id": "shop", "system_prompt": "Sell.", "region": "north", name: value}
+    with pytest.raises(ValidationError) as raised:
+        build_plan(type("Shop", (Agent,), members))
+    [problem] = raised.value.problems
+    assert problem.startswith(f"Shop.{name}: ")
+    assert message in problem
+
+
 def test_python_tools_and_listeners_are_refused_before_the_stream_is_touched():
     class Calculator(Agent):
         agent_id, system_prompt, listeners = "calc", "You add.", (af.PyAgentEventListener(),)

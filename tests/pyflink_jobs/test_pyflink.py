@@ -9,7 +9,8 @@ import sys
 
 import pytest
 
-from agentic.errors import CapabilityError, ValidationError
+from agentic.errors import AgenticError, CapabilityError, ValidationError
+from agentic.runtime import LocalRuntime
 from agentic_pyflink import FlinkConfig, FlinkRuntime, ResultTimeoutError, RuntimeStateError, attach
 from tests.support.jobs import Gate, workflow
 from tests.support.runtimes import turn
@@ -83,6 +84,25 @@ def test_a_bounded_source_ends_only_after_its_slow_calls_and_survives_bad_record
         results = rt.run(workflow(f"{http.url}/ok"))
     assert [result["error"]["class"] for result in results if result["error"]] == ["validation"] * 2
     assert counts([result for result in results if not result["error"]]) == [[1, 2, 3, 4, 5]] * 3
+
+
+@pytest.mark.parametrize(
+    ("replayed", "answered"),
+    [
+        ("t1 t2 t3 t4", "t1:duplicate t2:duplicate t3:suspended t4:completed"),
+        ("t1 t4", "t1:duplicate t3:suspended t4:completed"),
+    ],
+)
+def test_a_turn_that_a_crash_cut_off_keeps_its_place_in_a_replayed_stream(http, tmp_path, replayed, answered):
+    document = workflow(f"{http.url}/ok", "non_idempotent")
+    with LocalRuntime(store_dir=tmp_path) as before:
+        before.deploy(document)
+        before.submit_many([turn("t1"), turn("t2")])
+        before._crash_at({"call": "pay", "when": "during", "occurrence": 1})
+        with pytest.raises(AgenticError):
+            before.submit(turn("t3", "pay"))
+    with FlinkRuntime(source=as_stream(map(turn, replayed.split())), store_dir=tmp_path) as rt:
+        assert [f"{one['turn_id']}:{one['status']}" for one in rt.run(document)] == answered.split()
 
 
 def test_the_agent_sits_between_a_source_and_a_sink_of_the_users(tmp_path):

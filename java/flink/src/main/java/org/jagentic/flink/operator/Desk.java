@@ -5,6 +5,7 @@ import static java.util.concurrent.CompletableFuture.completedFuture;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
@@ -33,6 +34,7 @@ final class Desk {
   private final TurnMetrics metrics;
   private final Driver driver;
   private final Consumer<String> overdue;
+  private final Recovered recovered = new Recovered();
 
   /** Keyed state is split among the subtasks, but a durable store is listed by just one. */
   private final boolean lists;
@@ -94,8 +96,10 @@ final class Desk {
     return switch (mail.kind()) {
       case QUESTION -> lastQuestion(mail.key(), (String) body);
       case EVENTS -> store.events((String) body);
-      case FORGET ->
-          store.forget(mail.key()).thenRunAsync(alarms::clear, keyed.executor(mail.key()));
+      case FORGET -> {
+        recovered.forget(mail.key());
+        yield store.forget(mail.key()).thenRunAsync(alarms::clear, keyed.executor(mail.key()));
+      }
       case REMEMBER -> store.remember((String) arguments.get(0), Json.asMap(arguments.get(1)));
       case FACTS -> store.facts((String) body);
       case CONVERSATIONS ->
@@ -131,17 +135,22 @@ final class Desk {
     } catch (IOException failure) {
       throw new UncheckedIOException(failure);
     }
-    List<Mail> replies = new ArrayList<>(1);
-    int before = 0;
-    for (Map<String, Object> other : outcome.others()) {
-      metrics.ended(other, startedNanos);
-      replies.add(new Mail(mail.key(), Kind.RESULT, Mail.NO_TICKET, Json.write(other)));
-      before += outcome.result() == null || position(other) < position(outcome.result()) ? 1 : 0;
+    Map<String, Object> own = outcome.result();
+    List<Map<String, Object>> results = new ArrayList<>(outcome.others());
+    if (own != null) {
+      results.add(own);
+      results.sort(Comparator.comparingLong(Desk::position));
     }
-    if (outcome.result() != null) {
-      metrics.ended(outcome.result(), startedNanos);
-      replies.add(before, mail.reply(Kind.RESULT, Json.write(outcome.result())));
-    } else if (mail.ticket() != Mail.NO_TICKET) {
+    results.forEach(result -> metrics.ended(result, startedNanos));
+    if (mail.ticket() == Mail.NO_TICKET) {
+      recovered.reorder(mail.key(), own, results);
+    }
+    List<Mail> replies = new ArrayList<>(1);
+    for (Map<String, Object> result : results) {
+      long ticket = result == own ? mail.ticket() : Mail.NO_TICKET;
+      replies.add(new Mail(mail.key(), Kind.RESULT, ticket, Json.write(result)));
+    }
+    if (own == null && mail.ticket() != Mail.NO_TICKET) {
       replies.add(answerWith(mail, outcome.others()));
     }
     return replies;

@@ -101,6 +101,41 @@ def test_a_models_text_is_streamed_before_the_turn_ends(serve, model):
     assert [data for name, data in seen if name == "event"] == result["events"]
 
 
+@pytest.mark.parametrize("headers", [{}, STREAM], ids=["json", "stream"])
+def test_a_blocked_draft_is_stored_but_not_served(serve, headers):
+    llm = {"provider": "stub", "script": [{"text": "it is swordfish"}]}
+    guardrail = {"kind": "regex", "stage": "output", "deny": ["sword.ish"]}
+    with start("local", chatting(llm, guardrails=[guardrail])) as runtime:
+        api = serve(None, runtime)
+        answer = api.post(TURNS, json={"turn_id": "t1", "text": "hi"}, headers=headers).text
+        params = {"skill_id": "main", "input": {"text": "hi"}}
+        skill = api.post(
+            "/rpc", json={"jsonrpc": "2.0", "id": 1, "method": "skills.invoke", "params": params}
+        )
+        for served in (answer, skill.text, api.get("/v1/conversations/c1/events").text):
+            assert '{"reply":null,"withheld":true}' in served
+            assert "swordfish" not in served
+        assert {"reply": "it is swordfish"} in [event["payload"] for event in runtime.events("c1")]
+
+
+def test_a_draft_is_served_only_once_it_has_passed(serve, model):
+    gate = threading.Event()
+    model.script("a draft", Say(["PA", "SS"], gate=gate))
+    workflow = chatting(model.llm("openai"))
+    workflow["agent"]["verifier"] = {"kind": "llm"}
+    api = serve(workflow)
+
+    def drafts():
+        return [e["payload"] for e in api.read("conversations/c1/events") if e["type"] == "reply_drafted"]
+
+    with api.stream("POST", TURNS, json={"turn_id": "t1", "text": "hi"}, headers=STREAM) as response:
+        eventually(lambda: len(model.asked) == 2)
+        assert drafts() == [{"reply": None, "withheld": True}]
+        gate.set()
+        response.read()
+    assert drafts() == [{"reply": "a draft"}]
+
+
 def test_a_refused_stream_gets_a_status_code(serve):
     response = serve(support()).post(TURNS, json={"turn_id": "", "text": "hi"}, headers=STREAM)
     assert response.status_code == 400

@@ -1,4 +1,4 @@
-"""Keeps a draft out of a stream until it has passed its checks.
+"""Keeps a draft out of a stream, and out of what is served, until it has passed its checks.
 
 The engine does not stream the text of a reply that will be checked, but two events quote it as well.
 """
@@ -27,6 +27,15 @@ def withholding(listener: Callable[[JsonObject], None]) -> Callable[[JsonObject]
             held.clear()
 
     return listen
+
+
+def withheld(events: list[JsonObject]) -> list[JsonObject]:
+    """The events as a stream would give them. A draft that has no verdict yet is left out too."""
+    judged: list[JsonObject] = []
+    listen = withholding(judged.append)
+    for event in events:
+        listen(event)
+    return [*judged, *map(_without_draft, events[len(judged) :])]
 
 
 def _draft_key(item: JsonObject) -> str | None:

@@ -181,7 +181,7 @@ components:
         type: {type: string}
         sequence: {type: integer, description: "From 0 in each conversation, with no gaps."}
         turn_id: {type: string, description: Left out inside a result.}
-        payload: {type: object}
+        payload: {type: object, description: A draft that has not passed its checks is null and `withheld`.}
         timestamp: {type: integer, description: Milliseconds since 1970.}
         metadata: {type: object}
 

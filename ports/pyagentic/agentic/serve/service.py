@@ -17,6 +17,7 @@ from agentic.engine.plan import Plan
 from agentic.engine.routing import PATH_KEY
 from agentic.errors import AgenticError, CapabilityError, ResultTimeoutError
 from agentic.runtime.contract import Result, Runtime
+from agentic.runtime.withholding import withheld
 from agentic.serve import history
 from agentic.serve.gate import Caller, overloaded
 from agentic.serve.history import Event, Standing
@@ -105,7 +106,7 @@ class Service:
         if result["status"] == "failed" and not any(event["type"] in STOPS for event in result["events"]):
             raise Refusal.of(result)
         self._touch(result["conversation_id"])
-        return result
+        return {**result, "events": withheld(result["events"])}
 
     async def _deliver(self, turn: Turn, listener: Listener | None) -> Result:
         if listener is None:
@@ -137,7 +138,7 @@ class Service:
             raise Refusal(404, f"there is no conversation {conversation_id[:80]!r}")
         if not self._may_read(caller, history.owner(log)):
             raise Refusal(403, "a conversation is open only to those who may write to it or approve in it")
-        return log
+        return withheld(log)
 
     async def pending(self, caller: Caller) -> list[dict[str, Any]]:
         return await _read(lambda: list(self._pending(caller)))

@@ -48,7 +48,7 @@ const EVENTS = {
 };
 
 const toneOf = ({ type }) => EVENTS[type]?.[0] ?? "plain";
-const gistOf = ({ type, payload }) => (EVENTS[type]?.[1] ?? asText)(payload);
+const gistOf = ({ type, payload }) => (payload.withheld ? "withheld" : (EVENTS[type]?.[1] ?? asText)(payload));
 
 /** A log as turns, each with its `status` and the `ending` that says so. */
 export function turnsOf(log) {

@@ -189,3 +189,13 @@ def test_an_agent_is_a_tool_for_another(run):
         )
         assert 'You said: "alone"' in run(tool, {"text": "alone"})
         assert run(binding, "again")["state"]["turn_count"] == 3
+
+
+def test_a_turn_id_makes_langchains_retry_pay_once_and_needs_a_thread(run):
+    paid = []
+    with AgentBinding(flaky(paid)) as binding:
+        with pytest.raises(ValidationError, match="turn_id needs a thread_id"):
+            run(binding, "go", {"configurable": {"turn_id": "t1"}})
+        retrying = binding.with_retry(wait_exponential_jitter=False)
+        result = run(retrying, "go", {"configurable": {"thread_id": "c1", "turn_id": "t1"}})
+    assert (result["reply"], paid) == ("paid", [10])

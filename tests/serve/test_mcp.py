@@ -36,6 +36,15 @@ async def test_a_calling_model_is_told_to_wait_and_cannot_approve(serve):
         assert (await client.call_tool("support", {"text": "my password"})).is_error
 
 
+async def test_a_turn_id_alone_is_refused_because_a_repeat_would_run_again(serve):
+    api = serve(support())
+    async with Client(f"{api.url}/mcp") as client:
+        answer = await client.call_tool("support", {"text": "my balance?", "turn_id": "t1"})
+    assert answer.is_error
+    assert "a turn_id needs its conversation_id" in answer.content[0].text
+    assert api.read("conversations") == []
+
+
 def test_the_token_is_the_principal_over_mcp(serve):
     api = serve(support(), tokens=True)
     params = {"name": "support", "arguments": {"text": "hi", "conversation_id": "c1"}}

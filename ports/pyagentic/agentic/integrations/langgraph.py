@@ -142,7 +142,12 @@ class AgentBinding(Runnable[Any, Result]):
             raise ValidationError(
                 'expected text that is not empty, or exactly {"message": text}; in a graph use as_node()'
             )
-        return self._settle(_turn(value, config, config["configurable"].get("turn_id") or new_id("t")))
+        settings = config["configurable"]
+        if settings.get("turn_id") and settings.get("thread_id") is None:
+            raise ValidationError(
+                "configurable.turn_id needs a thread_id, or a repeated call would run again"
+            )
+        return self._settle(_turn(value, config, settings.get("turn_id") or new_id("t")))
 
     def _answer(self, state: Any, config: RunnableConfig, key: str) -> Exchange[dict[str, Any]]:
         message = _last_human_message(state, key)

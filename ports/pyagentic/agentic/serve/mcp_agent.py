@@ -13,6 +13,7 @@ from agentic.serve.gate import Caller
 from agentic.serve.mcp_endpoint import McpTool, tool_result
 from agentic.serve.outline import description_of, name_of
 from agentic.serve.service import Service
+from agentic.serve.wire import Refusal
 from agentic.turn import new_id
 
 _PARAMETERS = {
@@ -43,6 +44,8 @@ async def _ask(
 ) -> CallToolResult:
     # Another workflow sends a key with each call, and the same one with a retry.
     key = meta.get("idempotency_key")
+    if "turn_id" in arguments and not (key or "conversation_id" in arguments):
+        raise Refusal(400, "a turn_id needs its conversation_id; give both, or leave turn_id out")
     ids = {"conversation_id": key or new_id("c"), "turn_id": key or new_id("t")}
     result = await service.submit(caller, {**ids, **arguments})
     standing = await service.standing(caller, result)

@@ -63,6 +63,15 @@ def test_a_refusal_that_would_repeat_says_whose_fault_it_is_and_is_not_retried(
     assert KEY not in json.dumps(runtime.events("c1"))
 
 
+@pytest.mark.parametrize("provider", ["openai", "anthropic"])
+def test_a_reply_that_the_server_stopped_for_its_content_fails_the_turn(deploy, model, provider):
+    runtime = deploy(assistant(model.llm(provider)))
+    model.script(Say(filtered=True), Say(["First, ", "take"], filtered=True))
+    message = f"the {provider} server at {model.url} stopped the reply under its content policy"
+    for result in (runtime.submit(turn("t1")), list(runtime.stream(turn("t2")))[-1]):
+        assert (result["reply"], result["error"]) == (None, {"class": "fatal", "message": message})
+
+
 @each_provider
 def test_only_the_workflows_policy_retries_a_passing_fault(deploy, model, provider):
     once, thrice = (deploy(assistant(model.llm(provider), policies=p)) for p in ({}, {"retry": RETRY}))

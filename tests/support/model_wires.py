@@ -30,6 +30,7 @@ class Say:
     calls: Sequence[Call] = ()
     usage: tuple[int, int] = (11, 7)
     cut: bool = False  # stopped by the token limit
+    filtered: bool = False  # stopped for its content, which Ollama never does
     gate: threading.Event | None = None  # held until set: a stream after its first piece, else all of it
 
     @property
@@ -84,6 +85,8 @@ class OpenAi:
         return sse({"id": "r1", "object": "chat.completion.chunk", "choices": [choice]})
 
     def _finish(self, say: Say) -> str:
+        if say.filtered:
+            return "content_filter"
         return "length" if say.cut else "tool_calls" if say.calls else "stop"
 
     def _usage(self, say: Say) -> dict[str, int]:
@@ -132,6 +135,8 @@ class Anthropic:
         return {**identity, "content": content, "stop_reason": stop, "usage": usage}
 
     def _stop(self, say: Say) -> str:
+        if say.filtered:
+            return "refusal"
         return "max_tokens" if say.cut else "tool_use" if say.calls else "end_turn"
 
 

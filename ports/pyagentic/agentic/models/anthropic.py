@@ -91,6 +91,7 @@ def _read_ending(stop_reason: Json, usage: JsonObject | None, draft: Draft) -> N
     counts = [usage[name] for name in _INPUT_COUNTS if type(usage.get(name)) is int]
     draft.count(sum(counts) if counts else None, usage.get("output_tokens"))
     draft.cut |= stop_reason in _CUT
+    draft.filtered |= stop_reason == "refusal"
 
 
 def _messages(messages: Iterable[Message]) -> list[JsonObject]:

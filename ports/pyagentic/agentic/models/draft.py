@@ -33,6 +33,8 @@ class Draft:
         #: The server has said that the reply is over, and whether the token limit ended it.
         self.finished = False
         self.cut = False
+        #: The server stopped it for its content.
+        self.filtered = False
         self.input_tokens: int | None = None
         self.output_tokens: int | None = None
         self.chars = 0

@@ -69,6 +69,9 @@ class Faults:
     def no_room(self) -> Unavailable:
         return self._about("reached the token limit before it wrote any text; raise llm.max_tokens")
 
+    def filtered(self) -> Unavailable:
+        return self._about("stopped the reply under its content policy")
+
     def no_key(self) -> Unavailable:
         return self._about(f"needs an API key; set {self.key_source}")
 

@@ -52,6 +52,7 @@ class OpenAiModel(SdkModel):
                 draft.add_call(call.get("index"), call.get("id"), called.get("name"), called.get("arguments"))
         draft.finished |= whole or bool(choice.get("finish_reason"))
         draft.cut |= choice.get("finish_reason") == "length"
+        draft.filtered |= choice.get("finish_reason") == "content_filter"
 
 
 def _message(message: Message) -> JsonObject:

@@ -90,6 +90,8 @@ class RemoteModel(ABC):
             return self._faults.too_large(self.max_bytes)
         except (ValueError, TypeError, LookupError, AttributeError):  # not JSON, or not of the right shape
             return self._faults.malformed()
+        if draft.filtered:
+            return self._faults.filtered()
         reply = draft.reply(request.step)
         return self._faults.no_room() if draft.cut and not (reply.text or reply.calls) else reply
 

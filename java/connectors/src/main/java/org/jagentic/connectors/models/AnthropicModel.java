@@ -117,6 +117,7 @@ final class AnthropicModel extends RemoteModel {
             .orElse(null);
     draft.count(input, usage.get("output_tokens"));
     draft.cut |= CUT.contains(ending.string("stop_reason", ""));
+    draft.filtered |= "refusal".equals(ending.get("stop_reason"));
   }
 
   private static Map<String, Object> tool(Tool tool) {

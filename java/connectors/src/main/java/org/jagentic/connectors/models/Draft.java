@@ -26,6 +26,9 @@ final class Draft {
   /** The token limit ended it. */
   boolean cut;
 
+  /** The server stopped it for its content. */
+  boolean filtered;
+
   private final Consumer<String> onText;
   private final StringBuilder text = new StringBuilder();
   private final List<Call> calls = new ArrayList<>();

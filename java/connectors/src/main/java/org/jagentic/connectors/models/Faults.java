@@ -93,6 +93,10 @@ public record Faults(String provider, String address, String model, String keySo
     return lasting("reached the token limit before it wrote any text; raise llm.max_tokens");
   }
 
+  Unavailable filtered() {
+    return lasting("stopped the reply under its content policy");
+  }
+
   public Unavailable noKey() {
     return lasting("needs an API key; set %s", keySource);
   }

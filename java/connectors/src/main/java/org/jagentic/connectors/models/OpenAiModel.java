@@ -80,6 +80,7 @@ final class OpenAiModel extends RemoteModel {
     }
     draft.finished |= whole || present(choice.get("finish_reason"));
     draft.cut |= "length".equals(choice.get("finish_reason"));
+    draft.filtered |= "content_filter".equals(choice.get("finish_reason"));
   }
 
   private static Map<String, Object> message(Message message) {

@@ -193,6 +193,9 @@ abstract class RemoteModel implements Model {
     if (!draft.finished) {
       return stream ? faults.broken() : faults.malformed();
     }
+    if (draft.filtered) {
+      return faults.filtered();
+    }
     Reply reply = draft.reply(request.step());
     return draft.cut && reply.text().isEmpty() && reply.calls().isEmpty() ? faults.noRoom() : reply;
   }

@@ -4,16 +4,17 @@ import sqlite3
 import subprocess
 import sys
 import threading
-from typing import TypedDict
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.language_models import FakeListChatModel
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import RunnableConfig, RunnableLambda
-from langchain_core.tools import Tool, tool
+from langchain_core.tools import InjectedToolCallId, Tool, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolRuntime
 from langgraph.types import interrupt
 
 from agentic import Agent
@@ -120,3 +121,13 @@ def test_a_graph_must_be_compiled():
 def test_the_library_imports_no_framework_until_it_is_given_one():
     script = "import sys, agentic, agentic.integrations; sys.exit(any('lang' in m[:4] for m in sys.modules))"
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_a_tool_that_needs_injected_arguments_is_refused_by_name():
+    @tool
+    def hand_over(to: str, call_id: Annotated[str, InjectedToolCallId], runtime: ToolRuntime) -> str:
+        """Needs a ToolNode."""
+        return to
+
+    with pytest.raises(ValidationError, match="only LangGraph can inject call_id, runtime;"):
+        Agent("a").path("main").use_tool("hand_over", hand_over).build()

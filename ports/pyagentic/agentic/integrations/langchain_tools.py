@@ -43,6 +43,8 @@ def _tool(tool: BaseTool) -> Adapted:
         parameters = convert_to_openai_tool(tool)["function"]["parameters"]
     if "context" in parameters.get("properties", ()):
         raise ValidationError("an argument named context is reserved for the call's identity; rename it")
+    if injected := _injected(tool):
+        raise ValidationError(f"only LangGraph can inject {', '.join(injected)}; wrap the tool in a function")
 
     def call(context: ToolContext, **arguments: Any) -> Any:
         given = arguments.get("text", context.text) if one_string else _declared(arguments, parameters)
@@ -51,6 +53,14 @@ def _tool(tool: BaseTool) -> Adapted:
         return _plain(tool.invoke(given, _config(context)))
 
     return call, {"parameters": parameters, "description": tool.description}
+
+
+def _injected(tool: BaseTool) -> list[str]:
+    """The arguments that a tool needs and hides from a model."""
+    if isinstance(tool.args_schema, dict):
+        return []
+    fields, shown = (getattr(s, "model_fields", {}) for s in (tool.get_input_schema(), tool.tool_call_schema))
+    return [name for name, field in fields.items() if field.is_required() and name not in shown]
 
 
 def _is_async(tool: BaseTool) -> bool:

@@ -150,7 +150,7 @@ def test_each_approval_interrupts_the_graph_and_a_yes_never_answers_the_next_que
         state = run(graph, {"messages": [("user", "refund")]})
         assert state["__interrupt__"][0].value["args"] == {"amount": 10}
         state = run(graph, Command(resume="sure"))
-        assert "problem" in state["__interrupt__"][0].value
+        assert state["__interrupt__"][0].value["problem"] == "resume with the payload of one of the options"
         for _ in range(2):
             state = run(graph, Command(resume={"approved": True}))
             assert (state["__interrupt__"][0].value["args"], paid) == ({"amount": 900}, [10])

@@ -91,6 +91,12 @@ async def test_an_approval_is_input_that_only_an_approver_can_give(serve):
         assert reply(await send(mia, "m2", approval, task_id=task.id)) == "[billing] refund returned 1"
 
 
+async def test_a_message_with_no_id_is_refused_in_the_protocols_words(serve):
+    async with await connect(serve(support())) as client:
+        with pytest.raises(errors.InvalidParamsError, match="the message has no messageId"):
+            await send(client, "", "hi")
+
+
 async def test_a_reply_streams_in_pieces_and_then_whole(serve, model):
     model.script(Say(["Hel", "lo"]))
     async with await connect(serve(chatting(model.llm("openai"))), streaming=True) as client:

@@ -170,6 +170,9 @@ class AgentBinding(Runnable[Any, Result]):
         while _step(config) and (question := result.get("interrupt")):
             with set_config_context(config) as context:  # Python 3.10 does not carry it into async code.
                 answer = context.run(interrupt, {**question, **problem})
+            if not isinstance(answer, Mapping):
+                problem = {"problem": "resume with the payload of one of the options"}
+                continue
             asked = self._log(turn["conversation_id"], turn["turn_id"], "turn_suspended")
             outcome = yield {**ids, **_signed_signal(answer, asked[0]["sequence"])}
             if outcome["status"] == "failed" and outcome["path"] is None:
@@ -260,14 +263,13 @@ def _turn(text: str, config: RunnableConfig, turn_id: object) -> Turn:
     }
 
 
-def _signed_signal(answer: Any, first_question: int) -> Turn:
+def _signed_signal(answer: Mapping[str, Any], first_question: int) -> Turn:
     """An answer is replayed on every later resume, so all that decides its effect has to be inside it.
 
     One that names no question is for the first. Its sender is never read from the config, or a yes that was
     refused would be replayed in the name of the next person to answer.
     """
-    wrapped = isinstance(answer, Mapping) and "signal" in answer
-    signal, principal = (answer["signal"], answer.get("principal")) if wrapped else (answer, None)
+    signal, principal = (answer["signal"], answer.get("principal")) if "signal" in answer else (answer, None)
     named = {"question": first_question, **signal} if isinstance(signal, Mapping) else str(signal)
     return {"signal": named, "principal": principal}
 

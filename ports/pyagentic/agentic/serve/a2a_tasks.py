@@ -65,6 +65,8 @@ def turn_of(message: Message, caller: Caller) -> Turn:
     values = [_plain(part.data) if part.HasField("data") else part.text for part in message.parts]
     if message.task_id:
         return _signal(message, values)
+    if not message.message_id:
+        raise InvalidParamsError("the message has no messageId")
     text = "\n".join(map(render, values))
     # A message sent again must find its turn, although the sender never learnt the context.
     first = hashlib.sha256(encode([caller.principal, message.message_id, text]).encode())

@@ -129,7 +129,8 @@ def test_a_malformed_request_is_told_why_and_spends_nothing(serve):
         )
         assert response.status_code == 400, cause
         assert cause in response.json()["error"]["message"]
-    for path, status in {"/v1/conversations?limit=x": 400, "/v1/nothing": 404, TURNS: 405}.items():
+    statuses = {"/v1/conversations?limit=x": 400, "/v1/nothing": 404, "/v1/pending/": 404, TURNS: 405}
+    for path, status in statuses.items():
         assert (api.get(path).status_code, api.get(path).json()["status"]) == (status, "failed")
     assert api.post(TURNS, json=HELLO).json()["status"] == "completed"
 

@@ -74,6 +74,7 @@ def _gated(
         ],
         exception_handlers={Refusal: refused, HTTPException: unrouted},
     )
+    app.router.redirect_slashes = False  # Behind a proxy the redirect would name the wrong address.
     return Gate(app, settings, tokens, telemetry.answered, {"/rpc": skills.refusal_response})
 
 

@@ -120,6 +120,16 @@ def test_a_function_receives_its_arguments_as_the_types_it_declares(deploy):
 
 
 @on(*ENGINES)
+def test_a_whole_number_written_with_a_point_arrives_as_an_int(deploy):
+    def pick(at: int, among: list[int]) -> str:
+        return repr(among[at])
+
+    step = {"tool": "pick", "args": {"at": 1.0, "among": [5, 7.0]}}
+    spec = Agent("a").path("main").use_tool("pick", pick).saga(step).build()
+    assert deploy(spec).submit(turn("t1"))["tool_calls"][0]["result"] == "7"
+
+
+@on(*ENGINES)
 def test_a_trigger_can_call_a_function_that_has_no_use_for_the_user(deploy):
     async def ping():
         return "pong"

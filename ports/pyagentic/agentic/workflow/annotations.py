@@ -82,7 +82,7 @@ def _scalar(kind: type[Any]) -> Meaning | None:
     if kind in _SCALARS:
         return Meaning({"type": _SCALARS[kind]})
     if kind is int:
-        return Meaning({"type": "integer"})
+        return Meaning({"type": "integer"}, _whole)
     if issubclass(kind, Enum):
         return Meaning(_choices(list(kind)), kind)
     if name in _FORMATS:
@@ -92,6 +92,11 @@ def _scalar(kind: type[Any]) -> Meaning | None:
     if kind.__module__.startswith("pathlib"):
         return Meaning({"type": "string"}, kind)
     return None
+
+
+def _whole(value: Any) -> Any:
+    """JSON Schema counts 2.0 as an integer, and models write it."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _from_text(kind: Any, value: Any) -> Any:

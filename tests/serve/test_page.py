@@ -130,3 +130,15 @@ def test_the_api_reference_is_drawn_from_the_openapi_document(serve, visit):
     page = visit(serve(support()), "/docs")
     expect(page.locator("pre").first).to_contain_text("/v1/conversations/c1/turns")
     expect(page.locator("#Result")).to_contain_text("tool_calls")
+
+
+def test_the_page_fits_a_phone_and_a_label_its_box(serve, visit):
+    workflow = calling({"id": "pay", "kind": "function", "effect": "non_idempotent"})
+    page = visit(serve(load(workflow, {"pay": lambda: "paid"}), tokens=True))
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.locator("#token").fill("mia-token")
+    page.keyboard.press("Enter")
+    node = page.locator(".workflow .node", has_text="non_idempotent")
+    box, label = node.locator("rect").bounding_box(), node.locator(".note").bounding_box()
+    assert label["x"] + label["width"] <= box["x"] + box["width"]
+    assert page.evaluate("document.documentElement.scrollWidth") == 390

@@ -116,5 +116,5 @@ function node({ title, note, tone, x, y, width }) {
     svg("title", {}, `${title}: ${note}`),
     svg("rect", { width, height: NODE.height, rx: 8 }),
     svg("text", { x: 10, y: 17 }, fit(title, 6.6)),
-    svg("text", { class: "note", x: 10, y: 31 }, fit(note, 5.2)));
+    svg("text", { class: "note", x: 10, y: 31 }, fit(note, 5.6)));
 }

@@ -24,6 +24,7 @@ def channel(direction="in", **config):
         (workflow(effect="non_idempotent"), "needs a durable store"),
         (workflow(tools=[{"id": "pay", "kind": "function"}]), "cannot run inside a Flink job graph"),
         (workflow(tools=[{"id": "pay", "kind": "remember"}]), "set stores.long_term to postgres"),
+        (workflow(skills=[{"name": "vip", "facts": ["tier"]}]), "skills[vip].facts"),
         (workflow(channels=[{"id": "web", "kind": "webhook"}]), "kind=webhook is not offered"),
         (workflow(channels=[{"id": "in", "kind": "kafka"}]), "config.topic: this key is required"),
         (workflow(channels=[channel(topics="a")]), "config.topics: unknown key; did you mean topic?"),

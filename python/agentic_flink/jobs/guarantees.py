@@ -82,8 +82,8 @@ def _users_of_facts(workflow: Document) -> Iterator[str]:
         f"tools[{tool['id']}]" for tool in workflow.get("tools", ()) if tool.get("kind") == "remember"
     )
     for skill in workflow.get("skills", ()):
-        if skill.get("required_facts"):
-            yield f"skills[{skill.get('name')}].required_facts"
+        if skill.get("facts"):
+            yield f"skills[{skill.get('name')}].facts"
 
 
 def _is_strict(workflow: Document) -> bool:

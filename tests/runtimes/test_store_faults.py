@@ -50,6 +50,8 @@ def test_a_folder_that_cannot_be_made_is_named(deploy, tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(StoreError, match="file/state"):
         deploy(PLAIN, store_dir=tmp_path / "file" / "state")
+    with pytest.raises(StoreError, match="File exists; name a folder"):
+        deploy(PLAIN, store_dir=tmp_path / "file")
 
 
 def test_an_unset_variable_in_a_setting_is_named(deploy, monkeypatch):

@@ -115,12 +115,12 @@ def _fields(value: object) -> Mapping[Any, object]:
         return value
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    raise NotJson(f"holds a {type(value).__name__}, which is not JSON")
+    raise NotJson(f"holds a value of type {type(value).__name__}, which is not JSON")
 
 
 def _key(key: object) -> str:
     if isinstance(key, bool) or not isinstance(key, str | int):
-        raise NotJson(f"has a {type(key).__name__} as a key, which is not JSON")
+        raise NotJson(f"has a key of type {type(key).__name__}, which is not JSON")
     return str(key.value if isinstance(key, enum.Enum) else key)
 
 

@@ -26,7 +26,7 @@ class InprocPeer:
             return str(result["reply"])
         if result["error"] is None:
             raise ToolFailure("the peer's turn is suspended, and a peer cannot wait for a signal", True)
-        raise ToolFailure(f"the peer's turn ended {result['status']}: {result['error']['message']}")
+        raise ToolFailure(f"the peer gave no reply ({result['status']}): {result['error']['message']}")
 
 
 def _child_turn(request: CallTool) -> JsonObject:

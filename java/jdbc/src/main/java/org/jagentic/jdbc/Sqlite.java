@@ -1,6 +1,8 @@
 package org.jagentic.jdbc;
 
 import java.io.IOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
@@ -50,10 +52,18 @@ final class Sqlite implements Dialect {
           "cannot make the folder of the store "
               + file
               + ": "
-              + failure
+              + reason(failure)
               + "; name a folder you can write to",
           failure);
     }
+  }
+
+  /** Java gives the commonest reasons as classes, with only the path as their message. */
+  private static String reason(IOException failure) {
+    if (failure instanceof FileAlreadyExistsException) {
+      return "File exists";
+    }
+    return failure instanceof AccessDeniedException ? "Permission denied" : failure.getMessage();
   }
 
   private static Path file(Block settings) {

@@ -144,7 +144,8 @@ public final class Values {
       return array;
     }
     if (!(value instanceof Map<?, ?> members)) {
-      throw new NotJson("holds a " + value.getClass().getSimpleName() + ", which is not JSON");
+      throw new NotJson(
+          "holds a value of type " + value.getClass().getSimpleName() + ", which is not JSON");
     }
     Map<String, Object> converted = object();
     for (Map.Entry<?, ?> member : members.entrySet()) {

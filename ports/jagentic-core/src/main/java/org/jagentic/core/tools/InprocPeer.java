@@ -61,6 +61,7 @@ final class InprocPeer implements Tool {
           "the peer's turn is suspended, and a peer cannot wait for a signal", true);
     }
     String message = Block.of(result.get("error")).string("message");
-    throw new ToolFailure("the peer's turn ended " + result.get("status") + ": " + message, false);
+    throw new ToolFailure(
+        "the peer gave no reply (" + result.get("status") + "): " + message, false);
   }
 }

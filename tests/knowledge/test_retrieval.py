@@ -1,10 +1,8 @@
 from __future__ import annotations
 
-import os
+import json
 import random
-import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
@@ -16,6 +14,7 @@ from tests.knowledge.support import ask, retrieved, workflow
 from tests.support.knowledge import MINILM
 from tests.support.model_server import Hang, Raw, Refuse, closed_port_url
 from tests.support.runtimes import ENGINES, chosen, on, start
+from tests.support.terminal import Terminal
 
 PASSAGES = {"a": "aaa", "b": "bbb", "ab": "ab"}
 SHOP = {
@@ -163,23 +162,8 @@ def test_what_is_not_offered_is_refused_by_name(deploy):
 
 
 @on(*ENGINES)
-def test_a_terminal_shows_the_progress_of_embedding(runtime_name, server):
-    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
-    document = workflow(PASSAGES, server.llm())
-    script = f"from agentic.runtime import get_runtime; get_runtime({runtime_name!r}).deploy({document})"
-    screen, terminal = pty.openpty()
-    getattr(termios, "tcsetwinsize", lambda *_: None)(terminal, (24, 80))
-    subprocess.run(
-        [sys.executable, "-c", script],
-        stdin=terminal,
-        stdout=terminal,
-        stderr=terminal,
-        timeout=120,
-        check=True,
-    )
-    os.close(terminal)
-    shown = b""
-    with suppress(OSError), open(screen, "rb", buffering=0) as lines:
-        while data := lines.read(4096):
-            shown += data
-    assert b"Embedding: 100%" in shown
+def test_a_terminal_shows_the_progress_of_embedding(runtime_name, server, tmp_path):
+    (file := tmp_path / "flow.json").write_text(json.dumps(workflow(PASSAGES, server.llm())))
+    with Terminal("run", file, "--runtime", runtime_name, "--text", "aaa") as terminal:
+        terminal.expect("Embedding: 100%")
+        assert terminal.wait() == 0

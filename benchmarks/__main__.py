@@ -23,7 +23,7 @@ from benchmarks.report import Case, Results
 
 ROOT = Path(__file__).parents[1]
 PATIENCE_S = 1800
-ROUNDS = 3
+ROUNDS = 5
 #: The measures that are repeated, each with how to choose between two figures.
 BETTER: dict[str, Callable[[float, float], float]] = {"throughput": max, "first_reply": min}
 

@@ -14,6 +14,7 @@ import pytest
 from agentic.errors import ValidationError
 from agentic_flink import FlinkRuntime
 from agentic_flink.jobs import settings
+from tests.support import jdks
 from tests.support.jobs import workflow
 from tests.support.runtimes import turn
 from tests.support.services import require
@@ -86,11 +87,7 @@ def test_every_port_is_bound_to_loopback(flink):
     assert hosts and all(host.endswith("0100007F") for host in hosts)
 
 
-@pytest.mark.parametrize(
-    "jdk",
-    sorted({path.resolve().parents[1] for path in Path("/usr/lib/jvm").glob("*/bin/java")}),
-    ids=lambda home: home.name,
-)
+@pytest.mark.parametrize("jdk", jdks.installed().values(), ids=lambda home: home.name)
 def test_a_program_that_leaves_flink_open_ends_silently_and_leaves_no_file(jdk, tmp_path):
     env = {**os.environ, "JAVA_HOME": str(jdk), "AGENTIC_FLINK_JVM_ARGS": f"-Djava.io.tmpdir={tmp_path}"}
     command = [sys.executable, "-c", LEFT_OPEN, json.dumps(workflow())]

@@ -1,18 +1,17 @@
 """How a process with a JVM in it starts, forks, takes signals and exits."""
 
-import glob
 import os
 import signal
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
 import pytest
 
 from agentic.errors import JarNotFoundError
 from agentic_flink import jars
 from agentic_flink.jdk import find_jdk
+from tests.support import jdks
 from tests.support.services import ROOT, require
 
 PRELUDE = """
@@ -80,12 +79,8 @@ def run(launch):
 
 
 def newest_jdk():
-    def version(home):
-        return int(Path(home, "release").read_text().split('JAVA_VERSION="')[1].split(".")[0].split('"')[0])
-
-    homes = [os.path.dirname(release) for release in glob.glob("/usr/lib/jvm/*/release")]
-    newer = [home for home in homes if version(home) > 17]
-    return max(require(newer, "a JDK newer than 17 in /usr/lib/jvm"), key=version)
+    newer = [home for version, home in jdks.installed().items() if version > 17]
+    return str(require(newer, "a JDK newer than 17 in /usr/lib/jvm")[-1])
 
 
 def test_no_jvm_starts_before_a_workflow_is_deployed(run):

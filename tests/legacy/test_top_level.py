@@ -159,6 +159,7 @@ class Shop(Agent):
     mcp_servers = [af.mcp_stdio("shop", sys.executable, "tests/connectors/mcp_server.py", effect="read")]
 
 env = StreamExecutionEnvironment.get_execution_environment().set_parallelism(1)
+env.set_python_executable(sys.executable)
 first = {"user": "ann", "turn_id": "t1", "text": "2 + 40?"}
 elements = env.from_collection([first, first, "and again?"])
 results = environment(env).from_datastream(elements, lambda element: "ann").apply(Shop()).to_datastream()

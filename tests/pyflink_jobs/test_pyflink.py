@@ -31,6 +31,7 @@ loopback = Configuration()
 for key in ("rest.bind-address", "jobmanager.bind-host", "taskmanager.bind-host"):
     loopback.set_string(key, "127.0.0.1")
 env = StreamExecutionEnvironment.get_execution_environment(loopback).set_parallelism(2)
+env.set_python_executable(sys.executable)
 with attach(env.from_collection(turns), document).execute_and_collect() as results:
     print(json.dumps(list(map(json.loads, results))))
 with FlinkRuntime() as rt:

@@ -13,6 +13,7 @@ import yaml
 
 from agentic.errors import RuntimeStateError
 from agentic_flink.cluster.rest import Rest
+from tests.support import jdks
 from tests.support.processes import QUICK_JVM, Server
 from tests.support.services import eventually, free_port, require
 
@@ -36,6 +37,8 @@ class FlinkCluster:
         require(script and script.exists(), 'Flink\'s scripts (pip install ".[pyflink]")')
         self._home, self.folder = script.parents[1], folder
         self._env = {**variables, "FLINK_CONF_DIR": str(folder), "FLINK_LOG_DIR": str(folder)}
+        if oldest := next(iter(jdks.installed().values()), None):  # The scripts do not run on JDK 25.
+            self._env["JAVA_HOME"] = str(oldest)
         port = free_port()
         self.url = f"http://127.0.0.1:{port}"
         self.rest = Rest(self.url)

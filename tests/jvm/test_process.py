@@ -105,7 +105,8 @@ def test_the_runtimes_share_one_jvm_in_silence(run, tmp_path, jdk):
     assert jdk == "default" or printed[4] == "True"
 
 
-def test_without_flink_it_is_as_silent_and_flink_names_its_extra(run):
+def test_without_flink_it_is_as_silent_and_flink_names_its_extra(run, monkeypatch):
+    monkeypatch.delenv("FLINK_HOME", raising=False)  # PyFlink sets it in any process that it has run in.
     status, refusal = run("""
         sys.modules["pyflink"] = None
         print(live(name="pekko", store_dir="state").submit(TURN)["status"])
